@@ -1,0 +1,30 @@
+"""Glaucoma measurements from eye images. Research software, not a medical device."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `uvea --help` does not wait for NumPy or ONNX Runtime.
+_HOMES = {
+    "analyze": "uvea.analysis",
+    "Analyzer": "uvea.analysis",
+    "Result": "uvea.analysis",
+    "UveaError": "uvea.errors",
+}
+
+if TYPE_CHECKING:
+    from uvea.analysis import Analyzer as Analyzer
+    from uvea.analysis import Result as Result
+    from uvea.analysis import analyze as analyze
+    from uvea.errors import UveaError as UveaError
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'uvea' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

@@ -1,0 +1,28 @@
+"""The `uvea` command. Each subcommand parses, calls one library function and reports."""
+
+import sys
+
+import typer
+
+from uvea.errors import UveaError
+
+app = typer.Typer(
+    help="Glaucoma measurements from eye images. Research use only, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # Rich doubles the time that --help takes
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except UveaError as error:
+        print(f"uvea: {error}", file=sys.stderr)
+        sys.exit(2)

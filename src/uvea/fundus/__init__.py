@@ -1,0 +1,1 @@
+"""Fundus photographs: one image in, one typed result out."""

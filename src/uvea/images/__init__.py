@@ -1,0 +1,1 @@
+"""Find and read files into one image type."""

@@ -1,0 +1,1 @@
+"""Training: the only part of uvea that imports torch."""
