@@ -1,0 +1,102 @@
+"""Open a file by what it holds, whatever its name."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from uvea.images.errors import DAMAGED, ImageError, check_size, reading
+from uvea.images.image import EyeImage, Modality
+from uvea.images.picture import PictureFile
+from uvea.images.signature import IMAGE_SUFFIXES, SIGNATURE_BYTES, file_kind, is_macos_sidecar
+
+
+class _Decoder(Protocol):
+    frames: int
+
+    def read(self, frame: int, min_side_px: int | None, modality: Modality | None) -> EyeImage: ...
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """An open file whose header has been read. Frames are decoded one at a time."""
+
+    file: str
+    _decoder: _Decoder
+
+    @property
+    def frames(self) -> int:
+        return self._decoder.frames
+
+    def read(
+        self, frame: int = 0, *, min_side_px: int | None = None, modality: Modality | None = None
+    ) -> EyeImage:
+        """Decode one frame: see `read_image`."""
+        if not 0 <= frame < self.frames:
+            raise ImageError(self.file, f"There is no frame {frame}: they run from 0 to {self.frames - 1}.")
+        with reading(self.file):
+            return self._decoder.read(frame, min_side_px, modality)
+
+
+@contextmanager
+def open_image(path: str | os.PathLike[str]) -> Iterator[ImageFile]:
+    """Open a JPEG, PNG, TIFF, BMP or DICOM file, to read several of its frames."""
+    file = os.fspath(path)
+    with reading(file):
+        if not stat.S_ISREG(Path(file).stat().st_mode):  # opening a pipe would wait for ever
+            raise ImageError(file, "Not an ordinary file.", "skipped")
+        stream = Path(file).open("rb")  # noqa: SIM115
+    with stream:
+        decoder: _Decoder
+        with reading(file):
+            head = stream.read(SIGNATURE_BYTES)
+            stream.seek(0)
+            if (kind := file_kind(head)) == "DICOM":
+                from uvea.images.dicom import DicomFile
+
+                decoder = DicomFile(file, stream)
+            elif kind:
+                decoder = PictureFile(file, stream, kind)
+            elif Path(file).suffix.lower() in IMAGE_SUFFIXES and not is_macos_sidecar(head):
+                raise ImageError(file, DAMAGED if head else "The file is empty. Copy or export it again.")
+            else:
+                raise ImageError(file, "Not a JPEG, PNG, TIFF, BMP or DICOM file.", "skipped")
+        yield ImageFile(file, decoder)
+
+
+def read_image(
+    path: str | os.PathLike[str],
+    *,
+    frame: int = 0,
+    min_side_px: int | None = None,
+    modality: Modality | None = None,
+) -> EyeImage:
+    """Read one frame as upright 8-bit RGB, with what its header says of it.
+
+    Args:
+        path: A JPEG, PNG, TIFF, BMP or DICOM file, with any name.
+        frame: Counted from 0.
+        min_side_px: Decode a JPEG reduced by 2, 4 or 8, so long as its shorter side stays this long.
+        modality: What the image is. It overrides the header, even one that says it is no eye image.
+
+    Raises:
+        ImageError: The file is damaged, past a limit, or no supported eye image.
+    """
+    with open_image(path) as source:
+        return source.read(frame, min_side_px=min_side_px, modality=modality)
+
+
+def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
+    """Read labels as upright uint8 (row, column). Values are kept: a palette gives its indices."""
+    file = os.fspath(path)
+    with reading(file), Image.open(file) as mask:
+        check_size(file, *mask.size)
+        ImageOps.exif_transpose(mask, in_place=True)
+        labels = np.array(mask if mask.mode.startswith(("P", "I")) else mask.convert("L"))
+    return (labels >> 8 if labels.max() > 255 else labels).astype(np.uint8, copy=False)
