@@ -1,0 +1,66 @@
+"""Manifests: tables that list images with their labels and facts."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+import pandas as pd
+
+from uvea.errors import UveaError
+from uvea.tables.columns import choices, flags, has_column, no_such_column, numbers, paths, text
+from uvea.tables.layout import column_key
+from uvea.tables.reader import read_table
+
+_Reader = Callable[[pd.DataFrame, str], pd.Series]
+
+
+def _one_of(**synonyms: tuple[str, ...]) -> _Reader:
+    meanings = {word: meaning for meaning, others in synonyms.items() for word in (meaning, *others)}
+    return lambda table, name: choices(table, name, meanings).astype("str")
+
+
+_SPURS = [f"spur_{side}_{axis}" for side in ("left", "right") for axis in "xy"]
+_COLUMNS: dict[str, _Reader] = {
+    **dict.fromkeys(("file", "mask", "vessels", "moving", "fixed"), paths),
+    **dict.fromkeys(("patient", "label", "date"), text),
+    **dict.fromkeys(("glaucoma", "closed", "pb", "tpi", "alcb"), flags),
+    **dict.fromkeys(("spacing_x_mm", "spacing_y_mm", "clock_hour", *_SPURS), numbers),
+    "eye": _one_of(L=("OS", "left", "LE"), R=("OD", "right", "RE")),
+    "split": _one_of(train=("training",), val=("valid", "validation"), test=("testing",)),
+    "quality": _one_of(good=(), usable=(), reject=()),
+    "modality": _one_of(fundus=(), asoct=("AS-OCT",), ubm=()),
+    "refraction": _one_of(corrected=(), raw=()),
+}
+
+
+def read_manifest(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """Read a manifest with its known columns named in lower case, typed and checked.
+
+    Paths are absolute, yes-or-no labels are 1.0, 0.0 or NaN, and the eye is L or R. Other columns keep
+    their names, and are floats if they hold only numbers. Only the file's own columns appear.
+    """
+    table = read_table(path, expect=_COLUMNS)
+    if not any(has_column(table, name) for name in ("file", "moving", "fixed")):
+        raise no_such_column("file", table)
+    typed = {}
+    for name in table.columns:
+        key = column_key(name)
+        if key in typed:
+            raise UveaError(f"{path}: two columns are named {key!r}. Rename one.")
+        if key in _COLUMNS:
+            typed[key] = _COLUMNS[key](table, name)
+        else:
+            typed[name] = _numbers_or_text(table, name)
+    manifest = pd.DataFrame(typed)
+    for name in manifest.columns.intersection(["spacing_x_mm", "spacing_y_mm"]):
+        if len(rows := manifest.index[manifest[name] <= 0]):
+            raise UveaError(f"{path}: row {rows[0]} has {name} of 0 or less. Leave it empty if unknown.")
+    return manifest.reset_index(drop=True)
+
+
+def _numbers_or_text(table: pd.DataFrame, name: str) -> pd.Series:
+    column = text(table, name)
+    if not column.str.match(r"0\d").any():  # 007 is a name
+        with suppress(UveaError):
+            return numbers(table, name)
+    return column
