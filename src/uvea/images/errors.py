@@ -13,6 +13,7 @@ MAX_FILE_BYTES = 1 << 30  # for a file that is read whole
 MAX_DEFLATED_BYTES = 1 << 28  # deflated DICOM cannot be read a frame at a time
 
 DAMAGED = "The file is damaged or cut short. Copy or export it again."
+NO_IMAGE = "Not a JPEG, PNG, TIFF, BMP or DICOM image."
 TOO_MANY_PIXELS = f"The image is past the limit of {MAX_PIXELS // 10**6} million pixels. Export it smaller."
 
 

@@ -1,7 +1,6 @@
 """Open a file by what it holds, whatever its name."""
 
 import os
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ from typing import Protocol
 import numpy as np
 from PIL import Image, ImageOps
 
-from uvea.images.errors import DAMAGED, ImageError, check_size, reading
+from uvea.images.errors import DAMAGED, NO_IMAGE, ImageError, check_size, reading
 from uvea.images.image import EyeImage, Modality
 from uvea.images.picture import PictureFile
-from uvea.images.signature import IMAGE_SUFFIXES, SIGNATURE_BYTES, file_kind, is_macos_sidecar
+from uvea.images.signature import SIGNATURE_BYTES, file_kind, is_named_as_image
 
 
 class _Decoder(Protocol):
@@ -49,8 +48,7 @@ def open_image(path: str | os.PathLike[str]) -> Iterator[ImageFile]:
     """Open a JPEG, PNG, TIFF, BMP or DICOM file, to read several of its frames."""
     file = os.fspath(path)
     with reading(file):
-        if not stat.S_ISREG(Path(file).stat().st_mode):  # opening a pipe would wait for ever
-            raise ImageError(file, "Not an ordinary file.", "skipped")
+        _check_ordinary(file)
         stream = Path(file).open("rb")  # noqa: SIM115
     with stream:
         decoder: _Decoder
@@ -63,10 +61,10 @@ def open_image(path: str | os.PathLike[str]) -> Iterator[ImageFile]:
                 decoder = DicomFile(file, stream)
             elif kind:
                 decoder = PictureFile(file, stream, kind)
-            elif Path(file).suffix.lower() in IMAGE_SUFFIXES and not is_macos_sidecar(head):
+            elif is_named_as_image(file):
                 raise ImageError(file, DAMAGED if head else "The file is empty. Copy or export it again.")
             else:
-                raise ImageError(file, "Not a JPEG, PNG, TIFF, BMP or DICOM file.", "skipped")
+                raise ImageError(file, NO_IMAGE, "skipped")
         yield ImageFile(file, decoder)
 
 
@@ -100,3 +98,18 @@ def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
         ImageOps.exif_transpose(mask, in_place=True)
         labels = np.array(mask if mask.mode.startswith(("P", "I")) else mask.convert("L"))
     return (labels >> 8 if labels.max() > 255 else labels).astype(np.uint8, copy=False)
+
+
+def _check_ordinary(file: str) -> None:
+    path = Path(file)
+    if path.is_file():
+        return
+    if path.is_dir():
+        os.scandir(path).close()  # if it cannot be listed, that is the better reason
+        raise ImageError(file, "This is a folder, not an image file.")
+    if path.is_symlink() and not path.exists():
+        raise ImageError(
+            file, "The link leads to no file.", "failed" if is_named_as_image(file) else "skipped"
+        )
+    path.stat()
+    raise ImageError(file, NO_IMAGE, "skipped")  # a pipe or a device: opening it could wait for ever

@@ -1,7 +1,9 @@
 """What a file is, from its first bytes."""
 
+from pathlib import Path
+
 SIGNATURE_BYTES = 132
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".dcm", ".dicom"})
+_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".dcm", ".dicom"})
 
 
 def file_kind(head: bytes) -> str | None:
@@ -22,6 +24,20 @@ def file_kind(head: bytes) -> str | None:
     return None
 
 
-def is_macos_sidecar(head: bytes) -> bool:
-    """macOS leaves `._photo.jpg` beside `photo.jpg` on foreign disks."""
-    return head.startswith(b"\0\5\x16\7")
+def is_named_as_image(file: str) -> bool:
+    name = Path(file)
+    # macOS leaves `._photo.jpg` beside `photo.jpg` on foreign disks.
+    return name.suffix.lower() in _SUFFIXES and not name.name.startswith("._")
+
+
+def looks_like_image(file: str) -> bool:
+    """Whether a file is meant as an image, even a damaged one."""
+    if is_named_as_image(file):
+        return True
+    try:
+        if not Path(file).is_file():
+            return False
+        with Path(file).open("rb") as stream:
+            return file_kind(stream.read(SIGNATURE_BYTES)) is not None
+    except OSError:
+        return False
