@@ -131,7 +131,7 @@ def _without_pixels(file: str, dataset: Dataset, marked: bool) -> ImageError:
         return ImageError(
             file, "A PDF report in DICOM, without pixels. Export the images themselves.", "skipped"
         )
-    if "Image Storage" in sop_class.name or (marked and not sop_class):
+    if "Image Storage" in sop_class.name or (marked and "SOPInstanceUID" not in dataset):
         return ImageError(file, DAMAGED)
     return ImageError(file, "A DICOM object that holds no image." if sop_class else NO_IMAGE, "skipped")
 
