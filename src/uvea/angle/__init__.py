@@ -1,0 +1,1 @@
+"""The drainage angle in AS-OCT and ultrasound biomicroscopy."""
