@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Loaded on first use, so that `uvea --help` does not wait for NumPy or ONNX Runtime.
 _HOMES = {
     "analyze": "uvea.analysis",
+    "analyze_folder": "uvea.batch",
     "Analyzer": "uvea.analysis",
     "Result": "uvea.analysis",
     "UveaError": "uvea.errors",
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from uvea.analysis import Analyzer as Analyzer
     from uvea.analysis import Result as Result
     from uvea.analysis import analyze as analyze
+    from uvea.batch import analyze_folder as analyze_folder
     from uvea.errors import UveaError as UveaError
 
 

@@ -114,7 +114,7 @@ def test_lossy_colour_matches_dcmtk_s_own_decoder(tmp_path, photo, options):
 def test_an_unsupported_compression_says_what_to_do(tmp_path):
     write_dicom(tmp_path / "plain", [GREY.astype(np.uint16)], bits=12)
     subprocess.run(["dcmcjpeg", "+ee", "+bt", tmp_path / "plain", tmp_path / "coded"], check=True)
-    with pytest.raises(ImageError, match="Export it uncompressed"):
+    with pytest.raises(ImageError, match="export it uncompressed"):
         read_image(tmp_path / "coded")
 
 

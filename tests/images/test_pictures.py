@@ -168,7 +168,7 @@ def test_a_garbled_header_gives_an_image_or_an_image_error(tmp_path_factory, pho
     try:
         pixels = read_image(path).pixels
     except ImageError as error:
-        assert error.reason.endswith(".")
+        assert error.reason
     else:
         assert (pixels.dtype, pixels.shape[2]) == (np.uint8, 3)
 

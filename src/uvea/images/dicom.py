@@ -43,15 +43,14 @@ class DicomFile:
         self.frames = max(int(dataset.get("NumberOfFrames") or 1), 1)
         check_size(file, dataset.Columns, dataset.Rows, self.frames)
         if dataset.get("SamplesPerPixel", 1) not in (1, 3):
-            raise ImageError(file, "DICOM pixels that are neither grey nor three colours are not supported.")
+            raise ImageError(file, "DICOM pixels that are neither grey nor three colours are not supported")
         self._find_pixels()
 
     def read(self, frame: int, min_side_px: int | None, modality: Modality | None) -> EyeImage:
         dataset = self._dataset
         if modality is None:
             if content := header.other_content(dataset):
-                remedy = "If the header is wrong, say what it is with --modality."
-                reason = f"By its DICOM header this is {content}, which uvea does not measure. {remedy}"
+                reason = f"{content}, by its DICOM header; if that is wrong, say what it is with --modality"
                 raise ImageError(self._file, reason, "skipped")
             modality = header.modality(dataset)
         eye, eye_note = header.eye(dataset, frame)
@@ -95,7 +94,7 @@ class DicomFile:
         if syntax not in (*_PLUGINS, *uid.UncompressedTransferSyntaxes) or (
             syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8
         ):
-            raise ImageError(self._file, "This DICOM compression is not supported. Export it uncompressed.")
+            raise ImageError(self._file, "unsupported DICOM compression: export it uncompressed")
         options = as_pixel_options(dataset, pixel_keyword="PixelData", pixel_vr=self._vr)
         self._stream.seek(self._start)
         array, _ = get_decoder(syntax).as_array(
@@ -115,7 +114,7 @@ def _read_header(file: str, stream: BinaryIO) -> pydicom.FileDataset:
     stream.seek(132 if marked else 0)
     meta = FileMetaDataset(read_dataset(stream, False, True, stop_when=lambda tag, *_: tag >> 16 != 2))
     if meta.get("MediaStorageSOPClassUID") == uid.MediaStorageDirectoryStorage:
-        raise ImageError(file, "The index of a DICOM export. Its images have rows of their own.", "skipped")
+        raise ImageError(file, "the index of a DICOM export, whose images have their own rows", "skipped")
     if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
         _check_deflated_size(file, stream)
     stream.seek(0)
@@ -128,12 +127,10 @@ def _read_header(file: str, stream: BinaryIO) -> pydicom.FileDataset:
 def _without_pixels(file: str, dataset: Dataset, marked: bool) -> ImageError:
     sop_class = header.sop_class(dataset)
     if sop_class == uid.EncapsulatedPDFStorage:
-        return ImageError(
-            file, "A PDF report in DICOM, without pixels. Export the images themselves.", "skipped"
-        )
+        return ImageError(file, "a PDF report, without pixels: export the images themselves", "skipped")
     if "Image Storage" in sop_class.name or (marked and "SOPInstanceUID" not in dataset):
         return ImageError(file, DAMAGED)
-    return ImageError(file, "A DICOM object that holds no image." if sop_class else NO_IMAGE, "skipped")
+    return ImageError(file, "a DICOM object that holds no image" if sop_class else NO_IMAGE, "skipped")
 
 
 def _check_deflated_size(file: str, stream: BinaryIO) -> None:
@@ -142,4 +139,4 @@ def _check_deflated_size(file: str, stream: BinaryIO) -> None:
         size += len(inflater.decompress(packed))
         if size > MAX_DEFLATED_BYTES:
             limit = f"{MAX_DEFLATED_BYTES >> 20} MB"
-            raise ImageError(file, f"Deflated DICOM is past the limit of {limit}. Export it uncompressed.")
+            raise ImageError(file, f"deflated DICOM is past the limit of {limit}: export it uncompressed")

@@ -39,7 +39,7 @@ _POSTERIOR = {
 }
 _ANTERIOR_WORDS = re.compile(r"\b(anterior|cornea|angle|iris|as oct|ubm)")
 _POSTERIOR_WORDS = re.compile(r"\b(posterior|macula|retina|fovea|onh\b|optic (disc|nerve)|rnfl)")
-_OTHER_LIGHT_WORDS = re.compile(r"\b(ir|infrared|faf|autofluorescence|fa|ffa|icga?|red ?free)\b")
+_OTHER_LIGHT_WORDS = re.compile(r"\b(ir|infrared|faf|autofluorescence|fa|ffa|icga?)\b")
 _EYE_PARTS = re.compile(
     "EYE|ORBIT|OCUL|OPHTH|OPTIC|CORNEA|SCLERA|IRIS|RETINA|CHOROID|FUNDUS|ANTERIOR|HEAD|FACE"
 )
@@ -101,10 +101,10 @@ def other_content(dataset: Dataset) -> str | None:
     if kind == "OP":
         if {"FA", "ICG"} & set(image_type) or _DYES & _codes(dataset, "ContrastBolusAgentSequence"):
             return "an angiogram"
-        if {"REDFREE", "RED", "BLUE"} & set(image_type) or (
+        if {"RED", "BLUE"} & set(image_type) or (
             dataset.SamplesPerPixel == 1 and _OTHER_LIGHT_WORDS.search(_description(dataset))
         ):
-            return "a photograph in light of one colour, such as infrared or red-free"
+            return "an infrared, fluorescence or single-colour image"
         if _OUTER_CAMERAS & _codes(dataset, "AcquisitionDeviceTypeCodeSequence") or _ANTERIOR & _regions(
             dataset
         ):

@@ -12,9 +12,9 @@ MAX_FRAMES = 4096  # a file; an OCT volume has up to about 1,000
 MAX_FILE_BYTES = 1 << 30  # for a file that is read whole
 MAX_DEFLATED_BYTES = 1 << 28  # deflated DICOM cannot be read a frame at a time
 
-DAMAGED = "The file is damaged or cut short. Copy or export it again."
-NO_IMAGE = "Not a JPEG, PNG, TIFF, BMP or DICOM image."
-TOO_MANY_PIXELS = f"The image is past the limit of {MAX_PIXELS // 10**6} million pixels. Export it smaller."
+DAMAGED = "the file is damaged or cut short: copy or export it again"
+NO_IMAGE = "not a JPEG, PNG, TIFF, BMP or DICOM image"
+TOO_MANY_PIXELS = f"the image is past the limit of {MAX_PIXELS // 10**6} million pixels: export it smaller"
 
 
 class ImageError(UveaError):
@@ -35,7 +35,7 @@ def check_size(file: str, width_px: int, height_px: int, frames: int = 1) -> Non
     if width_px * height_px > MAX_PIXELS:
         raise ImageError(file, TOO_MANY_PIXELS)
     if frames > MAX_FRAMES:
-        raise ImageError(file, f"The file is past the limit of {MAX_FRAMES:,} frames. Export it in parts.")
+        raise ImageError(file, f"the file is past the limit of {MAX_FRAMES:,} frames: export it in parts")
 
 
 @contextmanager
@@ -50,8 +50,8 @@ def reading(file: str) -> Iterator[None]:
     except (ImageError, ImportError):
         raise
     except MemoryError as error:
-        raise ImageError(file, "There is not enough memory to decode the image.") from error
+        raise ImageError(file, "not enough memory to decode the image: use fewer --workers") from error
     except Exception as error:
         if isinstance(error, OSError) and error.filename:
-            raise ImageError(file, f"The file cannot be opened: {error.strerror}.") from error
+            raise ImageError(file, f"cannot be opened ({error.strerror})") from error
         raise ImageError(file, DAMAGED) from error

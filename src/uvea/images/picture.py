@@ -26,7 +26,7 @@ class PictureFile:
         self._file, self._stream, self._kind = file, stream, kind
         if kind != "TIFF" and os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES:
             raise ImageError(
-                file, f"The file is past the limit of {MAX_FILE_BYTES >> 30} GB. Export it smaller."
+                file, f"the file is past the limit of {MAX_FILE_BYTES >> 30} GB: export it smaller"
             )
         try:
             self._picture = Image.open(stream, formats=[kind])

@@ -17,8 +17,8 @@ def as_image(array: np.ndarray) -> EyeImage:
     if array.ndim not in (2, 3) or channels > 4 or not array.size or array.dtype.kind not in "buif":
         raise ImageError(
             "array",
-            f"An array of {array.dtype} with shape {array.shape} is no image. "
-            "Pass numbers as (row, column) or (row, column, RGB).",
+            f"an array of {array.dtype} with shape {array.shape} is no image: "
+            "pass numbers as (row, column) or (row, column, RGB)",
         )
     height, width = array.shape[:2]
     check_size("array", width, height)

@@ -38,7 +38,7 @@ class ImageFile:
     ) -> EyeImage:
         """Decode one frame: see `read_image`."""
         if not 0 <= frame < self.frames:
-            raise ImageError(self.file, f"There is no frame {frame}: they run from 0 to {self.frames - 1}.")
+            raise ImageError(self.file, f"there is no frame {frame}: they run from 0 to {self.frames - 1}")
         with reading(self.file):
             return self._decoder.read(frame, min_side_px, modality)
 
@@ -62,7 +62,7 @@ def open_image(path: str | os.PathLike[str]) -> Iterator[ImageFile]:
             elif kind:
                 decoder = PictureFile(file, stream, kind)
             elif is_named_as_image(file):
-                raise ImageError(file, DAMAGED if head else "The file is empty. Copy or export it again.")
+                raise ImageError(file, DAMAGED if head else "the file is empty: copy or export it again")
             else:
                 raise ImageError(file, NO_IMAGE, "skipped")
         yield ImageFile(file, decoder)
@@ -106,10 +106,10 @@ def _check_ordinary(file: str) -> None:
         return
     if path.is_dir():
         os.scandir(path).close()  # if it cannot be listed, that is the better reason
-        raise ImageError(file, "This is a folder, not an image file.")
+        raise ImageError(file, "a folder, not an image file")
     if path.is_symlink() and not path.exists():
         raise ImageError(
-            file, "The link leads to no file.", "failed" if is_named_as_image(file) else "skipped"
+            file, "the link leads to no file", "failed" if is_named_as_image(file) else "skipped"
         )
     path.stat()
     raise ImageError(file, NO_IMAGE, "skipped")  # a pipe or a device: opening it could wait for ever

@@ -1,0 +1,109 @@
+"""Worker processes, of which one can crash or hang and take only its own call with it.
+
+`multiprocessing` would not do: it re-imports the user's script, and one crash breaks its whole pool.
+"""
+
+import math
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from uvea.errors import UveaError
+
+T = TypeVar("T")
+
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+class WorkerLostError(UveaError):
+    """A call ended its worker, and then a fresh one."""
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, within a scheduler's or a container's allowance."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # no such file, or no limit
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_bytes().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+class Pool:
+    """Runs importable functions in up to `size` processes. One starts only when all the others are busy."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._threads = ThreadPoolExecutor(size)
+        self._lock = threading.Lock()
+        self._idle: list[subprocess.Popen[bytes]] = []
+        self._alive: set[subprocess.Popen[bytes]] = set()
+        self._closed = False
+
+    def submit(self, function: Callable[..., T], *arguments: Any, timeout_s: float) -> Future[T]:
+        return self._threads.submit(self._call, pickle.dumps((function, arguments, timeout_s)), timeout_s)
+
+    def close(self) -> None:
+        """Stop at once, whatever is under way."""
+        with self._lock:
+            self._closed = True
+            for process in self._alive:
+                process.kill()
+        self._threads.shutdown(cancel_futures=True)
+        for process in self._idle:
+            self._bury(process)
+
+    def _call(self, request: bytes, timeout_s: float) -> Any:
+        for _ in range(2):  # the first loss may be no fault of the call: a lack of memory, a suspended job
+            process = self._take()
+            assert process.stdin and process.stdout
+            deadline = time.monotonic() + timeout_s
+            watchdog = threading.Timer(timeout_s, process.kill)
+            watchdog.start()
+            try:
+                process.stdin.write(request)
+                process.stdin.flush()
+                value, fault = pickle.load(process.stdout)
+            except (EOFError, OSError, pickle.UnpicklingError):
+                hung = time.monotonic() >= deadline
+                self._bury(process)
+                continue
+            finally:
+                watchdog.cancel()
+            with self._lock:
+                self._idle.append(process)
+            if fault:
+                raise fault
+            return value
+        raise WorkerLostError(f"took more than {timeout_s:g} s" if hung else "crashed")
+
+    def _take(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._closed:
+                raise WorkerLostError("was stopped")
+            if self._idle:
+                return self._idle.pop()
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "uvea.batch.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,  # decoders print header values, names among them
+                env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            )
+            self._alive.add(process)
+            return process
+
+    def _bury(self, process: subprocess.Popen[bytes]) -> None:
+        with suppress(OSError), process:  # closes its pipes and waits for it
+            process.kill()
+        with self._lock:
+            self._alive.discard(process)

@@ -1,0 +1,154 @@
+"""Files and folders in, a folder of results out."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from uvea import __version__
+from uvea.batch.facts import Facts
+from uvea.batch.folder import EYES, OUTPUTS, REPORT, RESULTS, RUN, ResultsFolder, is_output, open_folder
+from uvea.batch.pool import Pool, WorkerLostError, usable_cores
+from uvea.batch.schedule import Progress, Scheduler
+from uvea.batch.tasks import Settings, describe
+from uvea.errors import UveaError
+from uvea.export.counts import Counts
+from uvea.export.eyes import EYE_COLUMNS, patients
+from uvea.export.report import write_report
+from uvea.export.table import result_columns, write_csv
+from uvea.images.find import find_files
+
+if TYPE_CHECKING:
+    from uvea.images.image import Modality
+
+FORMAT = 1  # of the files in a results folder
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How a run went, and where its results are."""
+
+    counts: Counts
+    reused: int  # rows kept from an earlier run
+    results: Path
+    eyes: Path | None
+    report: Path | None
+    warnings: list[str]
+
+
+def analyze_folder(
+    inputs: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    modality: "Modality | None" = None,
+    spacing_mm: tuple[float, float] | None = None,
+    manifest: PathLike | None = None,
+    models: PathLike | Iterable[PathLike] = (),
+    masks: bool = False,
+    report: bool = True,
+    workers: int | None = None,
+    timeout_s: float = 30,
+    progress: Progress = lambda done, total: None,
+) -> Summary:
+    """Measure every image under `inputs`, and write results.csv, eyes.csv, run.json and report.html to `out`.
+
+    Every file gets a row, with the reason if it has no numbers. Rows are stored as they come, so the same
+    call goes on after an interruption, and redoes only what has changed. It needs no `__main__` guard.
+
+        summary = uvea.analyze_folder("photos", "out", masks=True)
+        table = pandas.read_csv(summary.results)
+
+    Args:
+        inputs: Files or folders, which are searched at any depth.
+        out: The results folder.
+        modality: What all the images are. By default the header or the pixels decide.
+        spacing_mm: The (x, y) size of a pixel, instead of the header's.
+        manifest: A table that gives `patient`, `eye`, `modality` or the spacing for each `file`.
+        models: Model folders, each used instead of the bundled model for its task.
+        masks: Also write a PNG of disc and cup for each photograph.
+        report: Write report.html.
+        workers: At most this many processes. By default, one for each core.
+        timeout_s: An image that twice takes longer than this fails.
+        progress: Called with the rows done and the rows expected.
+
+    Raises:
+        UveaError: The call is wrong, or `out` cannot be written. A bad image is a row, not an error.
+    """
+    paths, out = _paths(inputs), Path(out)
+    manifest = None if manifest is None else os.fspath(manifest)
+    _check_call(paths, manifest, out, workers, timeout_s)
+    found = [find_files(path, ignore=is_output) for path in paths]
+    extras = frozenset(name for name, wanted in (("mask", masks), ("view", report)) if wanted)
+    settings = Settings(tuple(_paths(models)), extras)
+    options = {
+        "modality": modality or "auto",
+        "spacing_mm": spacing_mm,
+        "manifest": manifest,
+        "models": settings.models,
+        "masks": masks,
+        "report": report,
+    }
+    with closing(Pool(workers or usable_cores())) as pool:
+        description = pool.submit(describe, settings, timeout_s=max(timeout_s, 120))
+        facts = Facts(modality, spacing_mm, manifest)  # while the first worker starts
+        try:
+            model_versions, measured = description.result()
+        except WorkerLostError as error:
+            raise UveaError(f"Loading the models {error}. Check that `uvea models` runs.") from error
+        versions = {"format": FORMAT, "uvea": __version__, "models": model_versions}
+        with open_folder(out) as folder:
+            total = sum(folder.store.add_inputs(position, files) for position, files in enumerate(found))
+            warnings = facts.check_against(folder.store.inputs())
+            scheduler = Scheduler(folder, pool, facts, settings, versions, timeout_s, progress, total)
+            scheduler.run()
+            counts = _export(folder, measured, versions | {"inputs": paths, "options": options})
+    warnings += [f"A file that was edited by hand is kept as {path}" for path in folder.set_aside]
+    eyes = out / EYES if counts.referral else None
+    return Summary(counts, scheduler.reused, out / RESULTS, eyes, out / REPORT if report else None, warnings)
+
+
+def _export(folder: ResultsFolder, measured: list[str], run: dict[str, Any]) -> Counts:
+    """Write every output afresh from the store, and remove those that would now be out of date."""
+    store, counts = folder.store, Counts()
+    rows = counts.counting_rows(store.rows())
+    if not run["options"]["masks"]:  # a row may be from a run that wrote them
+        rows = (row | {"mask": None} for row in rows)
+    with folder.writing(RESULTS) as path:
+        write_csv(path, result_columns(measured), rows)
+    if any(patients(store.rows_by_patient())):
+        known = counts.counting_patients(patients(store.rows_by_patient()))
+        with folder.writing(EYES) as path:
+            write_csv(path, EYE_COLUMNS, (row for patient in known for row in patient.eye_rows()))
+    else:
+        folder.remove(EYES)
+    if run["options"]["report"]:
+        with folder.writing(REPORT) as path:
+            write_report(path, folder.path, store.rows(), patients(store.rows_by_patient()), counts, run)
+    else:
+        folder.remove(REPORT)
+    folder.write(RUN, json.dumps(run | {"counts": vars(counts)}, indent=2).encode() + b"\n")
+    return counts
+
+
+def _paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _check_call(
+    paths: list[str], manifest: str | None, out: Path, workers: int | None, timeout_s: float
+) -> None:
+    if not paths:
+        raise UveaError("Nothing to analyse. Give at least one image file or folder.")
+    if workers is not None and workers < 1:
+        raise UveaError(f"{workers} workers cannot do the work. Ask for 1 or more.")
+    if not 0 < timeout_s <= 86400:
+        raise UveaError("The timeout must be above 0 seconds, and at most a day.")
+    outputs = {os.path.realpath(out / name) for name in OUTPUTS}
+    for path in filter(None, [*paths, manifest]):
+        if os.path.realpath(path) in outputs:
+            raise UveaError(f"{path} is an input and would be overwritten. Choose another folder with -o.")

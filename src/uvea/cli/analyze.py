@@ -1,0 +1,143 @@
+"""`uvea analyze`."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from uvea.batch import Summary
+
+_LOG_EVERY_S = 10
+
+
+class _Modality(StrEnum):
+    auto = "auto"
+    fundus = "fundus"
+    asoct = "asoct"
+    ubm = "ubm"
+
+
+def analyze(
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Image files, or folders of them.")],
+    out: Annotated[str, typer.Option("--out", "-o", metavar="OUT", help="The folder for the results.")],
+    modality: Annotated[
+        _Modality, typer.Option(help="What the images are. With auto, the header or the pixels decide.")
+    ] = _Modality.auto,
+    spacing_mm: Annotated[
+        str | None, typer.Option(metavar="X[,Y]", help="The size of a pixel, instead of the header's.")
+    ] = None,
+    manifest: Annotated[
+        str | None, typer.Option(metavar="CSV", help="The patient, eye, modality or spacing of each file.")
+    ] = None,
+    masks: Annotated[bool, typer.Option("--masks", help="Also write disc and cup masks as PNG.")] = False,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="DIR", help="Use this model for its task. Repeatable.")
+    ] = None,
+    report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="At most this many processes. [default: one a core]")
+    ] = None,
+    timeout_s: Annotated[
+        float, typer.Option(metavar="S", help="An image that twice takes longer than this fails.")
+    ] = 30,
+) -> None:
+    """Measure eye images, and write results.csv and report.html.
+
+    Every file gets a row. After an interruption the same command goes on, and it redoes only what has
+    changed. The exit status is 1 if some file could not be read, and 2 for a wrong call.
+
+    \b
+    Examples:
+      uvea analyze photos/ -o out/
+      uvea analyze photos/ -o out/ --manifest patients.csv --masks
+    """
+    from uvea.batch import analyze_folder
+
+    started = time.monotonic()
+    try:
+        with _progress() as progress:
+            summary = analyze_folder(
+                inputs,
+                out,
+                modality=None if modality == _Modality.auto else modality.value,  # type: ignore[arg-type]
+                spacing_mm=_spacing(spacing_mm),
+                manifest=manifest,
+                models=model or (),
+                masks=masks,
+                report=report,
+                workers=workers,
+                timeout_s=timeout_s,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        print("Stopped. What is done is kept, and the same command goes on from there.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    print(*_summary_lines(summary, time.monotonic() - started), sep="\n", file=sys.stderr)
+    raise typer.Exit(1 if summary.counts.status["failed"] else 0)
+
+
+def _spacing(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    x, comma, y = text.partition(",")
+    try:
+        return float(x), float(y if comma else x)
+    except ValueError:
+        raise typer.BadParameter(
+            "give millimetres, as 0.012 or 0.012,0.008", param_hint="--spacing-mm"
+        ) from None
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar in a terminal, and a line now and then in a log."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+            task = bar.add_task("Analysing", total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        return
+    due = 0.0
+
+    def log(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _LOG_EVERY_S
+            print(f"Analysing: {done:,} of {total:,}", file=sys.stderr)
+
+    yield log
+
+
+def _summary_lines(summary: "Summary", seconds: float) -> Iterator[str]:
+    counts = summary.counts
+    reused = f" ({summary.reused:,} kept from an earlier run)" if summary.reused else ""
+    statuses = _listed(
+        counts.status, ok="measured", ungradable="ungradable", skipped="skipped", failed="failed"
+    )
+    yield f"{counts.rows:,} {'row' if counts.rows == 1 else 'rows'} in {seconds:.1f} s{reused}: {statuses}"
+    details = {
+        "Risk": _listed(counts.risk, high="high", medium="medium", low="low"),
+        "Patients": _listed(
+            counts.referral, refer="to refer", review="to review", retake="to retake", none="not flagged"
+        ),
+        "Results": summary.results,
+        "Eyes": summary.eyes,
+        "Report": summary.report,
+    }
+    yield from (f"  {label:<9} {detail}" for label, detail in details.items() if detail)
+    yield from summary.warnings
+    if counts.status["ok"] < counts.rows:
+        yield "The `reason` column says why a row has no measurements."
+    yield "For research use, not a diagnosis."
+
+
+def _listed(counts: Mapping[str, int], **words: str) -> str:
+    return ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if counts[key])

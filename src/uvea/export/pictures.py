@@ -1,0 +1,66 @@
+"""The report's two small pictures of a photograph, and masks, made from pixels already decoded."""
+
+from base64 import b64encode
+from typing import Any
+
+import cv2
+import numpy as np
+import simplejpeg
+
+from uvea.fundus.geometry import draw_mask, extent, middle
+from uvea.fundus.result import FundusResult
+from uvea.images.image import EyeImage
+from uvea.images.window import Window
+
+_SIZE_PX = 288
+_DISC_DIAMETERS = 1.7  # across the enlarged picture
+_OUTLINE_UNITS = 1000  # across a picture, so that whole numbers are fine enough
+
+
+def fundus_pictures(image: EyeImage, result: FundusResult) -> dict[str, Any]:
+    """`whole` and, if the disc was found, `disc`: each a JPEG with the outlines to draw over it."""
+    if result.field_box_px is None:
+        return {}
+    corners = image.from_input_px(np.reshape(result.field_box_px, (2, 2)))
+    named = {"disc": result.disc_outline_px, "cup": result.cup_outline_px}
+    outlines = {name: image.from_input_px(points) for name, points in named.items() if points is not None}
+    pictures = {"whole": _picture(image, _around(corners, 1.0), corners, outlines, every=4)}
+    if "disc" in outlines:
+        pictures["disc"] = _picture(
+            image, _around(outlines["disc"], _DISC_DIAMETERS), corners, outlines, every=1
+        )
+    return pictures
+
+
+def mask_png(image: EyeImage, result: FundusResult) -> bytes | None:
+    if result.disc_outline_px is None:
+        return None
+    mask = draw_mask(result.disc_outline_px, result.cup_outline_px, image.size_px)
+    return cv2.imencode(".png", mask)[1].tobytes()
+
+
+def _around(points_xy: np.ndarray, factor: float) -> Window:
+    x_px, y_px = middle(points_xy)
+    return Window(x_px, y_px, max(factor * extent(points_xy).max(), 1))
+
+
+def _picture(
+    image: EyeImage, window: Window, field_corners: np.ndarray, outlines: dict[str, np.ndarray], every: int
+) -> dict[str, str]:
+    pixels = _retina_only(window.cut(image.pixels, _SIZE_PX), window.to_view(field_corners, _SIZE_PX))
+    jpeg = simplejpeg.encode_jpeg(pixels, quality=82, colorsubsampling="420")
+    picture = {"jpeg": b64encode(jpeg).decode()}
+    for name, points in outlines.items():
+        units = np.rint(window.to_view(points[::every], _OUTLINE_UNITS) + 0.5).astype(int)
+        picture[name] = " ".join(map(str, units.ravel().tolist()))
+    return picture
+
+
+def _retina_only(pixels: np.ndarray, field_corners: np.ndarray) -> np.ndarray:
+    """Blacken all but the camera's round field: devices burn names into the margins and corners."""
+    keep = np.zeros(pixels.shape[:2], np.uint8)
+    x, y = np.rint(middle(field_corners)).astype(int).tolist()
+    cv2.circle(keep, (x, y), int(extent(field_corners).max() / 2), 255, cv2.FILLED)
+    (left, top), (right, bottom) = np.rint(field_corners).astype(int).clip(min=0).tolist()
+    keep[:top] = keep[bottom + 1 :] = keep[:, :left] = keep[:, right + 1 :] = 0
+    return cv2.copyTo(pixels, keep)
