@@ -111,6 +111,15 @@ def test_lossy_colour_matches_dcmtk_s_own_decoder(tmp_path, photo, options):
 
 
 @needs_dcmtk
+def test_jpeg_frames_are_decoded_reduced(tmp_path, photo):
+    write_dicom(tmp_path / "plain", [photo, photo // 2], ImageLaterality="R")
+    subprocess.run(["dcmcjpeg", "+eb", "+fs", "1", "-ot", tmp_path / "plain", tmp_path / "coded"], check=True)
+    image = read_image(tmp_path / "coded", frame=1, min_side_px=48)
+    assert (image.pixels.shape, image.size_px, image.frame, image.eye) == ((48, 60, 3), (120, 96), 1, "R")
+    assert image.pixels.mean((0, 1)) == pytest.approx((photo // 2).mean((0, 1)), abs=1)
+
+
+@needs_dcmtk
 def test_an_unsupported_compression_says_what_to_do(tmp_path):
     write_dicom(tmp_path / "plain", [GREY.astype(np.uint16)], bits=12)
     subprocess.run(["dcmcjpeg", "+ee", "+bt", tmp_path / "plain", tmp_path / "coded"], check=True)

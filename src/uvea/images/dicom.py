@@ -3,12 +3,15 @@
 import os
 import struct
 import zlib
+from dataclasses import replace
+from io import BytesIO
 from typing import BinaryIO, cast
 
 import numpy as np
 import pydicom
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.encaps import get_frame
 from pydicom.filereader import read_dataset
 from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder
 from pydicom.pixels.utils import get_expected_length
@@ -16,6 +19,7 @@ from pydicom.pixels.utils import get_expected_length
 from uvea.images import dicom_header as header
 from uvea.images.errors import DAMAGED, MAX_DEFLATED_BYTES, NO_IMAGE, ImageError, check_size
 from uvea.images.image import EyeImage, Modality
+from uvea.images.picture import PictureFile
 from uvea.images.pixels import to_rgb8
 
 # Named, so that the pixels do not depend on which other decoders happen to be installed.
@@ -55,10 +59,8 @@ class DicomFile:
             modality = header.modality(dataset)
         eye, eye_note = header.eye(dataset, frame)
         scale = header.scale(dataset, frame)
-        return EyeImage(
-            pixels=self._decode(frame),
-            size_px=(dataset.Columns, dataset.Rows),
-            file=self._file,
+        return replace(
+            self._picture(frame, min_side_px),
             frame=frame,
             modality=modality,
             eye=eye,
@@ -89,6 +91,19 @@ class DicomFile:
             if min(length, stream.tell() - self._start) < get_expected_length(dataset):
                 raise ImageError(self._file, DAMAGED)
 
+    def _picture(self, frame: int, min_side_px: int | None) -> EyeImage:
+        dataset = self._dataset
+        size_px = dataset.Columns, dataset.Rows
+        self._stream.seek(self._start)
+        if self._syntax != uid.JPEGBaseline8Bit or not dataset.PhotometricInterpretation.startswith("YBR"):
+            return EyeImage(pixels=self._decode(frame), size_px=size_px, file=self._file)
+        # What most fundus cameras write is an ordinary JPEG, and is read as quickly and strictly as one.
+        jpeg = BytesIO(get_frame(self._stream, frame, number_of_frames=self.frames))
+        image = PictureFile(self._file, jpeg, "JPEG", obey_exif=False).read(0, min_side_px, None)
+        if image.size_px != size_px:
+            raise ImageError(self._file, DAMAGED)
+        return image
+
     def _decode(self, frame: int) -> np.ndarray:
         dataset, syntax = self._dataset, self._syntax
         if syntax not in (*_PLUGINS, *uid.UncompressedTransferSyntaxes) or (
@@ -96,7 +111,6 @@ class DicomFile:
         ):
             raise ImageError(self._file, "unsupported DICOM compression: export it uncompressed")
         options = as_pixel_options(dataset, pixel_keyword="PixelData", pixel_vr=self._vr)
-        self._stream.seek(self._start)
         array, _ = get_decoder(syntax).as_array(
             self._stream, index=frame, decoding_plugin=_PLUGINS.get(syntax, ""), **options
         )

@@ -17,14 +17,15 @@ from uvea.images.pixels import to_rgb8
 # EXIF orientation: transpose, then mirror left to right, then top to bottom.
 _TURNS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
 _NO_TURN = (0, 0, 0)
+_STRIP_ROWS = 64
 # libjpeg's warnings that it made pixels up. Pillow and OpenCV pass over them and return the picture.
 _PIXELS_LOST = re.compile("premature end|bad (huffman|arithmetic) code|instead of RST", re.IGNORECASE)
 
 
 class PictureFile:
-    def __init__(self, file: str, stream: BinaryIO, kind: str) -> None:
-        self._file, self._stream, self._kind = file, stream, kind
-        if kind != "TIFF" and os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES:
+    def __init__(self, file: str, stream: BinaryIO, kind: str, *, obey_exif: bool = True) -> None:
+        self._file, self._stream, self._kind, self._obey_exif = file, stream, kind, obey_exif
+        if kind != "TIFF" and stream.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
             raise ImageError(
                 file, f"the file is past the limit of {MAX_FILE_BYTES >> 30} GB: export it smaller"
             )
@@ -54,7 +55,7 @@ class PictureFile:
         else:
             size_px = picture.size
             pixels = to_rgb8(self._jpeg(step) if self._kind == "JPEG" else self._png_or_bmp())
-            turn = self._turn()
+            turn = self._turn() if self._obey_exif else _NO_TURN
             pixels, size_px = _turned(pixels, turn), size_px[::-1] if turn[0] else size_px
         (width, height), (span_y, span_x) = size_px, (side * step for side in pixels.shape[:2])
         left, top = turn[1] * (width - span_x), turn[2] * (height - span_y)
@@ -108,17 +109,25 @@ class PictureFile:
 
     def _shallow(self) -> np.ndarray:
         """Pillow reads everything but colour of more than 8 bits, of which it keeps only the high byte."""
-        picture: Image.Image = self._picture
-        if not picture.mode.startswith(("I", "F")):
-            mode = "RGBA" if picture.has_transparency_data else "L" if picture.mode == "L" else "RGB"
-            picture = picture if mode == picture.mode else picture.convert(mode)
-        return np.array(picture)
+        picture = self._picture
+        if picture.mode.startswith(("I", "F")):
+            return np.asarray(picture)
+        picture.load()  # which turns a TIFF, and so may change its size
+        width, height = picture.size
+        mode = "RGBA" if picture.has_transparency_data else "RGB"
+        pixels = np.empty((height, width, 3), np.uint8)
+        for top in range(0, height, _STRIP_ROWS):  # all at once would hold three more copies
+            strip = picture.crop((0, top, width, min(top + _STRIP_ROWS, height)))
+            pixels[top : top + _STRIP_ROWS] = to_rgb8(np.asarray(strip.convert(mode)))
+        return pixels
 
 
 def _from_bgr(pixels: np.ndarray | None) -> np.ndarray:
     if pixels is None:
         raise ValueError("OpenCV decoded nothing")
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+    return cv2.cvtColor(
+        pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA, dst=pixels
+    )
 
 
 def _turned(pixels: np.ndarray, turn: tuple[int, int, int]) -> np.ndarray:

@@ -103,6 +103,7 @@ const uvea = (() => {
       next.disabled = start + size >= items.length;
       previous.hidden = next.hidden = items.length <= size;
       draw(shown);
+      $(".scroll", nav.parentNode).scrollTop = 0;
     }
     for (const button of [previous, next]) {
       button.onclick = () => {
@@ -131,7 +132,7 @@ const uvea = (() => {
   function showDetail(row) {
     const about = [row.patient && `Patient ${row.patient}`, { L: "left eye", R: "right eye" }[row.eye]];
     if (row.quality) about.push(`quality: ${row.quality}`);
-    const body = make("div", "", row.reason && make("p", "advice", badge(row.status === "ok" ? null : row.status), " ", sentence(row.reason)));
+    const body = make("div", "", row.reason && make("p", "advice", row.status !== "ok" && make("b", "", sentence(row.status)), " ", sentence(row.reason)));
     $("#detail").replaceChildren(
       make("h3", "", row.name),
       make("p", "small", row.file, make("br"), about.filter(Boolean).join(" · ")),
@@ -148,9 +149,10 @@ const uvea = (() => {
       ];
       const problems = values.quality_problems?.split("; ").map((problem) => ADVICE[problem] ?? problem) ?? [];
       const measures = Object.entries(MEASURES).filter(([name]) => values[name] != null);
+      const retake = [make("h4", "", "For a better photograph"), make("ul", "retake", problems.map((text) => make("li", "", text)))];
       body.append(
         make("div", "tiles", tiles),
-        ...[...problems, values.note].filter(Boolean).map((text) => make("p", "advice", text)),
+        make("div", "", values.note && make("p", "advice", values.note), problems.length && retake),
         make("dl", "", measures.map(([name, [label, format]]) => make("div", "", make("dt", "", label), make("dd", "", format(values[name]))))),
       );
     });
@@ -251,7 +253,7 @@ const uvea = (() => {
       return { line, urgency: 8 * RANKS[referral] + 4 * risk + 2 * (difference >= layout.asymmetry) + worst };
     });
     const draw = (page) => $("#referrals tbody").replaceChildren(...page.map(({ line }) => referralRow(line)));
-    paged($("#referral-pager"), 8, draw)(ranked.sort((a, b) => b.urgency - a.urgency));
+    paged($("#referral-pager"), 200, draw)(ranked.sort((a, b) => b.urgency - a.urgency));
   }
 
   function start() {

@@ -1,0 +1,121 @@
+"""How `uvea analyze` scales, as ratios from one run. Needs Linux, and Chromium for `browser`.
+
+python benchmarks/cohort.py                    # everything
+python benchmarks/cohort.py speed --photos 20
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+from skimage.data import retina
+
+from uvea.export.counts import Counts
+from uvea.export.eyes import patients
+from uvea.export.report import write_report
+
+# A fresh process for each run. VmHWM, because its own ru_maxrss would start at this script's.
+RUN = r"""
+import json, pathlib, re, resource, sys, uvea
+uvea.analyze_folder(sys.argv[1], sys.argv[2], **json.loads(sys.argv[3]))
+main, workers = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+main_kb = int(re.search(r"VmHWM:\s*(\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+cpu_s = sum(usage.ru_utime + usage.ru_stime for usage in (main, workers))
+print(json.dumps({"cpu_s": cpu_s, "main_mb": main_kb / 1024, "worker_mb": workers.ru_maxrss / 1024}))
+"""
+
+
+def run(folder: Path, **options: object) -> dict[str, float]:
+    with TemporaryDirectory() as out:
+        started = time.perf_counter()
+        printed = subprocess.check_output([sys.executable, "-c", RUN, folder, out, json.dumps(options)])
+        return json.loads(printed) | {"wall_s": time.perf_counter() - started}
+
+
+def cohort(work: Path, count: int, side_px: int) -> Path:
+    folder = work / f"{count} of {side_px} px"
+    folder.mkdir(exist_ok=True)
+    jpeg = cv2.imencode(".jpg", cv2.resize(retina()[..., ::-1], (side_px, side_px)))[1].tobytes()
+    for number in range(count):
+        (folder / f"{number:06}.jpg").write_bytes(jpeg)
+    return folder
+
+
+def speed(work: Path, options: argparse.Namespace) -> None:
+    first = run(cohort(work, 1, 1600))
+    print(f"First answer: {first['wall_s']:.2f} s ({first['cpu_s']:.2f} s of processor time)")
+    photos = cohort(work, options.photos, 1600)
+    bare, report, masks = (
+        run(photos, workers=1, **extra) for extra in ({"report": False}, {}, {"report": False, "masks": True})
+    )
+    each_ms = 1000 * (bare["cpu_s"] - first["cpu_s"]) / (options.photos - 1)
+    print(f"A 1600 px photograph: {each_ms:.0f} ms of processor time; worker {report['worker_mb']:.0f} MB")
+    for name, figures in (("The report", report), ("--masks", masks)):
+        more_ms = 1000 * (figures["cpu_s"] - bare["cpu_s"]) / options.photos
+        print(f"{name} adds {more_ms:.1f} ms, {more_ms / each_ms:.0%}")
+    two = run(photos, workers=2)
+    print(f"Two workers: {(report['wall_s'] - first['wall_s']) / (two['wall_s'] - first['wall_s']):.2f}x one")
+
+
+def memory(work: Path, options: argparse.Namespace) -> None:
+    small, large = (run(cohort(work, count, options.side_px)) for count in (options.rows, 10 * options.rows))
+    print(f"{options.rows:,} and {10 * options.rows:,} images of {options.side_px} px:")
+    for name in ("cpu_s", "main_mb", "worker_mb"):
+        print(f"  {name:<10} {small[name]:8.1f} {large[name]:8.1f} {large[name] / small[name]:6.2f}x")
+
+
+def browser(work: Path, options: argparse.Namespace) -> None:
+    from playwright.sync_api import sync_playwright
+
+    rows = [
+        {
+            "file": f"cohort/site-{n % 20}/{n:07}_21015_0_0.jpg",
+            "frame": 0,
+            "status": "ok",
+            "view": f"{n:016x}",
+        }
+        | {"patient": f"{n // 2:07}", "eye": "LR"[n % 2], "quality": "good", "vcdr": round(0.3 + p / 2, 4)}
+        | {"p_glaucoma": round(p, 6), "risk": "high" if p > 0.6 else "medium" if p > 0.3 else "low"}
+        for n, p in enumerate(np.random.default_rng(0).beta(0.4, 3, options.report_rows).tolist())
+    ]
+    counts, path = Counts(), work / "report.html"
+    known = list(counts.counting_patients(patients(counts.counting_rows(rows))))
+    write_report(path, work, rows, known, counts, {"inputs": ["cohort"], "models": {}})
+    print(f"A report of {len(rows):,} rows, {path.stat().st_size / 1e6:.0f} MB:")
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        for name, action in {
+            "open": lambda: page.goto(path.as_uri()),
+            "sort": lambda: page.locator("[data-sort=vcdr]").dispatch_event("click"),
+            "search": lambda: page.locator("[name=text]").fill("site-7"),
+        }.items():
+            started = time.perf_counter()
+            action()
+            print(f"  {name:<10} {time.perf_counter() - started:.2f} s")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (speed, memory, browser)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", nargs="?", choices=parts)
+    parser.add_argument("--photos", type=int, default=200, help="for speed")
+    parser.add_argument(
+        "--rows", type=int, default=2000, help="for memory, which also runs ten times as many"
+    )
+    parser.add_argument("--side-px", type=int, default=512, help="for memory; under 48, no model runs")
+    parser.add_argument("--report-rows", type=int, default=200_000, help="for browser")
+    options = parser.parse_args()
+    with TemporaryDirectory() as work:
+        for name in [options.part] if options.part else parts:
+            parts[name](Path(work), options)
+
+
+if __name__ == "__main__":
+    main()
