@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from uvea.cli.analyze import analyze
+from uvea.cli.models import models
+from uvea.cli.train import train
 from uvea.errors import UveaError
 
 app = typer.Typer(
@@ -13,6 +16,9 @@ app = typer.Typer(
     rich_markup_mode=None,  # Rich doubles the time that --help takes
     pretty_exceptions_enable=False,
 )
+app.command()(analyze)
+app.command()(train)
+app.command()(models)
 
 
 @app.callback()

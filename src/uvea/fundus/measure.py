@@ -1,0 +1,82 @@
+"""One photograph in, one result out."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from uvea.fundus.disc import Disc, find_disc
+from uvea.fundus.geometry import extent, measure_nerve_head, middle
+from uvea.fundus.quality import Grade, grade
+from uvea.fundus.readability import Unreadable, why_unreadable
+from uvea.fundus.result import FundusResult
+from uvea.fundus.risk import calibrate, glaucoma_score, risk_band
+from uvea.images import Eye, EyeImage
+from uvea.images.margins import Content
+from uvea.models import Model
+
+_SURE_OF_SIDE = 0.95
+_CROP_DD = 3.2  # a picture narrower than this shows no field to grade
+
+
+def measure_fundus(image: EyeImage, content: Content, models: Mapping[str, Model]) -> FundusResult:
+    disc, p_right = find_disc(models["disc"], content)
+    reason = why_unreadable(disc, content.pixels)
+    graded = _grade(models["quality"], content, disc, reason)
+    height, width = content.pixels.shape[:2]
+
+    def to_input(points_xy: np.ndarray) -> np.ndarray:
+        return image.to_input_px(points_xy + content.origin_px)
+
+    result = FundusResult(
+        reason=reason.text if reason else "",
+        eye=image.eye,
+        p_gradable=graded.p_gradable,
+        quality=graded.quality,
+        quality_problems="; ".join(graded.faults),
+        field_box_px=tuple(to_input(np.array([[0, 0], [width - 1, height - 1]])).ravel().tolist()),
+    )
+    if disc is None or reason:
+        return result
+
+    eye = image.eye or _side(p_right)
+    outline, cup_outline = to_input(disc.outline), to_input(disc.cup_outline)
+    (x_px, y_px), (width_px, height_px) = middle(outline).tolist(), extent(outline).tolist()
+    risk = models["glaucoma"]
+    p_glaucoma = float(calibrate(risk, glaucoma_score(risk, content.pixels, disc.window)))
+    return replace(
+        result,
+        **asdict(measure_nerve_head(outline, cup_outline, eye)),
+        eye=eye,
+        vcdr_sd=disc.vcdr_spread * models["disc"].settings["vcdr_sd_scale"],
+        disc_x_px=x_px,
+        disc_y_px=y_px,
+        disc_width_px=width_px,
+        disc_height_px=height_px,
+        p_glaucoma=p_glaucoma,
+        risk=risk_band(risk, p_glaucoma),
+        disc_outline_px=outline,
+        cup_outline_px=cup_outline,
+    )
+
+
+def _side(p_right: float) -> Eye | None:
+    return "R" if p_right > _SURE_OF_SIDE else "L" if p_right < 1 - _SURE_OF_SIDE else None
+
+
+def _grade(model: Model, content: Content, disc: Disc | None, unreadable: Unreadable | None) -> Grade:
+    """The photograph's grade. It is never good when its disc cannot be read."""
+    if (
+        disc is not None
+        and disc.p_readable > 0.5
+        and max(content.pixels.shape[:2]) < _CROP_DD * disc.window.side_px
+    ):
+        graded = Grade(disc.p_readable, "good" if disc.p_readable > 0.9 else "usable", ())
+    else:
+        graded = grade(model, content)
+    if unreadable is None:
+        return graded
+    # Nothing else is wrong with a good photograph that shows no disc: it was aimed elsewhere.
+    fault = unreadable.fault or (None if graded.faults else "field")
+    faults = graded.faults if fault is None or fault in graded.faults else (*graded.faults, fault)
+    return Grade(graded.p_gradable, "usable" if graded.quality == "good" else graded.quality, faults)

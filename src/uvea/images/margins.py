@@ -1,0 +1,68 @@
+"""Find the picture inside its margins, so that padding and burnt-in text change nothing."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from uvea.images.window import Window, halve
+
+_OVERVIEW_PX = 640
+
+
+@dataclass(frozen=True, eq=False)
+class Content:
+    """What is left of a picture without its margins."""
+
+    pixels: np.ndarray = field(repr=False)  # at full resolution, a view of the original
+    origin_px: tuple[int, int]  # (x, y) of its first pixel in the original
+    overview: np.ndarray = field(repr=False)  # reduced, and black outside the lit region
+
+    def view(self, size_px: int) -> np.ndarray:
+        """All of it, in a square. `Window.around(pixels)` maps that square back."""
+        return Window.around(self.overview).cut(self.overview, size_px)
+
+
+def find_content(pixels: np.ndarray) -> Content:
+    small, step = pixels, 1
+    while max(small.shape[:2]) > _OVERVIEW_PX and min(small.shape[:2]) >= 64:
+        small, step = halve(small), step * 2
+    left = top = 0
+    for _ in range(2):  # a page's white border can enclose the camera's black one
+        hull = _hull_inside_margin(small)
+        if hull is None:
+            break
+        x, y, width, height = cv2.boundingRect(hull)
+        inside = np.zeros((height, width), np.uint8)
+        cv2.fillConvexPoly(inside, hull - (x, y), 255)
+        was_dark = small[0, 0].max() < 16
+        small = small[y : y + height, x : x + width]
+        small = cv2.bitwise_and(small, small, mask=inside)
+        left, top = left + x * step, top + y * step
+        if was_dark:
+            break
+    height, width = small.shape[:2]
+    return Content(pixels[top : top + height * step, left : left + width * step], (left, top), small)
+
+
+def _hull_inside_margin(pixels: np.ndarray) -> np.ndarray | None:
+    """The convex hull of all that differs from a black, grey or white margin; None without one."""
+    if min(pixels.shape[:2]) < 32:
+        return None
+    corners = pixels[np.ix_([2, 3, -4, -3], [2, 3, -4, -3])].reshape(-1, 3).astype(int)
+    colour = np.median(corners, axis=0)
+    if np.ptp(colour) > 16 or np.mean(np.abs(corners - colour).max(axis=1) <= 6) < 0.7:
+        return None
+    red, green, blue = cv2.split(cv2.absdiff(pixels, (*colour.tolist(), 0.0)))  # type: ignore[call-overload]
+    difference = cv2.max(cv2.max(red, green), blue)
+    threshold = max(4.0, 0.07 * float(np.percentile(difference[::4, ::4], 98)))
+    lit = cv2.compare(difference, threshold, cv2.CMP_GT)  # type: ignore[call-overload]
+    lit = cv2.morphologyEx(lit, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    contours = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    areas = [cv2.contourArea(contour) for contour in contours]
+    if max(areas, default=0) < 0.01 * lit.size:
+        return None
+    large = 0.1 * max(areas)  # smaller islands are text and logos
+    return cv2.convexHull(
+        np.concatenate([c for c, area in zip(contours, areas, strict=True) if area >= large])
+    )

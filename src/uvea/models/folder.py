@@ -1,0 +1,121 @@
+"""A model is a folder: `card.json` beside one or more ONNX networks."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uvea.errors import UveaError
+
+FORMAT = 1
+CARD_FILE = "card.json"
+BUNDLED = Path(__file__).parent / "bundled"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    task: str
+    method: str
+    version: str
+    description: str
+    networks: dict[str, str]  # name of each ONNX file, without the ending, and its SHA-256
+    settings: dict[str, Any]  # what inference needs: sizes, calibration, thresholds
+    training: dict[str, Any] = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
+    limits: list[str] = field(default_factory=list)
+    format: int = FORMAT
+
+    def write(self, folder: Path) -> None:
+        (folder / CARD_FILE).write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
+
+
+def sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+class Model:
+    """A checked model folder. Its networks are opened when first run."""
+
+    def __init__(self, folder_or_name: str | Path, threads: int = 1) -> None:
+        self.folder = Path(folder_or_name)
+        if not (self.folder / CARD_FILE).is_file() and str(folder_or_name) in bundled_names():
+            self.folder = BUNDLED / folder_or_name
+        self.card = _read_card(self.folder)
+        self.settings = self.card.settings
+        self._threads = threads
+        self._sessions: dict[str, Any] = {}
+
+    def path(self, network: str) -> Path:
+        return self.folder / f"{network}.onnx"
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with any weight or setting, as the card holds the networks' checksums."""
+        return sha256(self.folder / CARD_FILE)[:16]
+
+    def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]:
+        if network not in self._sessions:
+            self._sessions[network] = _open_session(self.path(network), self._threads)
+        session = self._sessions[network]
+        feed = {
+            slot.name: np.ascontiguousarray(x) for slot, x in zip(session.get_inputs(), inputs, strict=True)
+        }
+        return list(session.run(None, feed))
+
+
+def bundled_names() -> list[str]:
+    return sorted(card.parent.name for card in BUNDLED.glob(f"*/{CARD_FILE}"))
+
+
+def choose_models(tasks: Iterable[str], folders: Iterable[str | Path], threads: int = 1) -> dict[str, Model]:
+    """A model for each task: the user's where given, else the bundled one."""
+    tasks = list(tasks)
+    chosen: dict[str, Model] = {}
+    for folder in folders:
+        model = Model(folder, threads)
+        task = model.card.task
+        if task not in tasks:
+            raise UveaError(f"{folder}: a '{task}' model is of no use here. Give one of: {', '.join(tasks)}.")
+        if task in chosen:
+            raise UveaError(f"{chosen[task].folder} and {folder} are both '{task}' models. Give one of them.")
+        chosen[task] = model
+    return {task: chosen.get(task) or Model(BUNDLED / task, threads) for task in tasks}
+
+
+def _read_card(folder: Path) -> Card:
+    if not (folder / CARD_FILE).is_file():
+        raise UveaError(
+            f"{folder}: not a model folder, as it has no {CARD_FILE}. "
+            f"Give a folder that `uvea train` finished, or one of: {', '.join(bundled_names())}."
+        )
+    remedy = "Copy the model folder again, or retrain it."
+    try:
+        fields = json.loads((folder / CARD_FILE).read_bytes())
+        if fields["format"] > FORMAT:
+            raise UveaError(
+                f"{folder}: made by a newer uvea (model format {fields['format']}). Upgrade uvea."
+            )
+        card = Card(**fields)
+        for name, checksum in card.networks.items():
+            if sha256(folder / f"{name}.onnx") != checksum:
+                raise UveaError(f"{folder}: damaged model: {name}.onnx does not match its card. {remedy}")
+    except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
+        raise UveaError(f"{folder}: damaged model ({error}). {remedy}") from error
+    return card
+
+
+def _open_session(path: Path, threads: int) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,154 @@
+"""The one training loop: its schedule follows the clock, and it resumes from a checkpoint."""
+
+import ctypes
+import math
+import platform
+import time
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.optim.swa_utils import AveragedModel
+
+from uvea.errors import UveaError
+from uvea.training.recipe import Batch, Recipe
+
+CHECKPOINT_FILE = "checkpoint.pt"
+_CHECKPOINT_EVERY_S = 30
+_WARM_UP = 0.04
+_AVERAGE_EVERY = 8
+_FEW_IMAGES = 1000
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    seconds: float = 0.0
+    done: float = 0.0  # 0 to 1
+    loss: float = 0.0
+
+
+def fit(recipe: Recipe, seconds: float, checkpoint: Path, fingerprint: str) -> Progress:
+    """Train `recipe.networks` for `seconds`, leaving them at a running average of their weights."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    fast_bf16 = torch.cuda.is_bf16_supported() if device.type == "cuda" else _cpu_has_bf16()
+    _keep_freed_memory()
+    networks: Any = recipe.networks
+    networks.to(device, memory_format=torch.channels_last).train()
+    # A few images must adjust a model, not replace what it knows.
+    gentle = recipe.job.start is not None and len(recipe.rows) < _FEW_IMAGES
+    peak_rate = recipe.learning_rate * (0.15 if gentle else 1)
+    for layer in networks.modules():
+        if gentle and isinstance(layer, nn.BatchNorm2d):
+            layer.eval()
+    weights = [weight for weight in networks.parameters() if weight.requires_grad]
+    groups = [
+        {"params": [w for w in weights if w.ndim > 1]},
+        {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0},
+    ]
+    optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
+    average = AveragedModel(networks, avg_fn=_recent_mean, use_buffers=True)
+    parts: dict[str, Any] = {"networks": networks, "average": average, "optimiser": optimiser}
+
+    progress = Progress()
+    if checkpoint.exists():
+        progress = _restore(checkpoint, fingerprint, parts)
+        recipe.job.say(f"Resuming at step {progress.step}, {progress.done:.0%} done.")
+    resumed = Progress(**asdict(progress))
+    started = saved = time.monotonic()
+    with closing(_batches(recipe, progress.step, device)) as batches:
+        while progress.done < 1:
+            for group in optimiser.param_groups:
+                group["lr"] = peak_rate * rate_at(progress.done)
+            torch.manual_seed(recipe.job.seed << 32 | progress.step)
+            with torch.autocast(device.type, torch.bfloat16, enabled=fast_bf16):
+                loss = recipe.loss({key: torch.from_numpy(x).to(device) for key, x in next(batches).items()})
+            if not loss.isfinite():
+                raise UveaError(
+                    f"Training diverged at step {progress.step}. Check the labels, or try another --seed."
+                )
+            optimiser.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(weights, 5.0, foreach=True)
+            optimiser.step()
+
+            now = time.monotonic()
+            progress.step += 1
+            progress.loss += (loss.item() - progress.loss) / min(progress.step, 100)
+            progress.seconds = resumed.seconds + now - started
+            progress.done = min(progress.seconds / seconds, 1)
+            if progress.step % _AVERAGE_EVERY == 0 or progress.done == 1:
+                average.update_parameters(networks)
+            if now - saved > min(_CHECKPOINT_EVERY_S, max(seconds / 10, 2)) or progress.done == 1:
+                saved = now
+                _save(checkpoint, fingerprint, parts, progress)
+                left_s = round(max(seconds - progress.seconds, 0))
+                recipe.job.say(
+                    f"{progress.done:4.0%}  step {progress.step}  loss {progress.loss:.4f}  {left_s // 60}:{left_s % 60:02} left"
+                )
+    networks.load_state_dict(average.module.state_dict())
+    networks.to("cpu", memory_format=torch.contiguous_format).eval()
+    return progress
+
+
+def rate_at(done: float) -> float:
+    """The share of the peak learning rate: a short warm-up, then half a cosine."""
+    return min(0.02 + done / _WARM_UP, 1) * (0.01 + 0.99 * math.cos(done * math.pi / 2) ** 2)
+
+
+def _recent_mean(mean: torch.Tensor, latest: torch.Tensor, updates: torch.Tensor | int) -> torch.Tensor:
+    """Weighs about the last tenth of the run, however long that is."""
+    return mean.lerp(latest, 10 / (10 + int(updates))) if mean.is_floating_point() else latest
+
+
+def _batches(recipe: Recipe, first_step: int, device: torch.device) -> Generator[Batch, None, None]:
+    ahead = 1 if device.type == "cpu" else torch.get_num_threads()
+
+    def draw(step: int) -> Batch:
+        return recipe.sample(np.random.default_rng([recipe.job.seed, step]))
+
+    with ThreadPoolExecutor(ahead) as pool:
+        pending = deque(pool.submit(draw, first_step + i) for i in range(ahead))
+        for step in count(first_step + ahead):
+            pending.append(pool.submit(draw, step))
+            yield pending.popleft().result()
+
+
+def _save(path: Path, fingerprint: str, parts: dict[str, Any], progress: Progress) -> None:
+    state = {name: part.state_dict() for name, part in parts.items()}
+    partial = path.with_suffix(".partial")
+    torch.save({**state, "progress": asdict(progress), "fingerprint": fingerprint}, partial)
+    partial.replace(path)
+
+
+def _restore(path: Path, fingerprint: str, parts: dict[str, Any]) -> Progress:
+    state = torch.load(path, map_location="cpu", weights_only=True)
+    if state["fingerprint"] != fingerprint:
+        raise UveaError(
+            f"{path}: an unfinished run with other data or options. "
+            "Repeat that run's command to finish it, or choose another folder with -o."
+        )
+    for name, part in parts.items():
+        part.load_state_dict(state[name])
+    return Progress(**state["progress"])
+
+
+def _cpu_has_bf16() -> bool:
+    """Elsewhere bf16 is emulated, and slower than full precision."""
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns large blocks to the kernel, and each step would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 1 << 30)

@@ -1,0 +1,1 @@
+"""One recipe for each task or published method."""

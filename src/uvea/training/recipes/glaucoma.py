@@ -1,0 +1,190 @@
+"""Glaucoma from a close view of the nerve head, and the calibration of its risk."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.random import Generator
+from sklearn.linear_model import LogisticRegression
+from torch import nn
+from torch.nn import functional
+
+from uvea.errors import UveaError
+from uvea.fundus.geometry import measure_nerve_head
+from uvea.fundus.risk import calibrate, glaucoma_score, risk_band
+from uvea.models import Model
+from uvea.models.folder import BUNDLED
+from uvea.models.logits import sigmoid
+from uvea.simulation import photograph
+from uvea.training.disc_set import load_discs
+from uvea.training.job import Job, chances, in_threads
+from uvea.training.networks import Classifier, Scale, Standardise, backbone
+from uvea.training.onnx_files import load_weights
+from uvea.training.recipe import Batch, Recipe, Tensors, auc, stack
+from uvea.training.views import Pose, jitter, reframe_disc
+
+_VIEW_DD = 1.9
+_SHAPE = ("vcdr", "hcdr", "rim_min_dd")  # learnt on the side, to keep the network's eye on the rim
+_MIN_TO_CALIBRATE = 10  # eyes with glaucoma, and as many without
+_SENSITIVITY, _SPECIFICITY = 0.93, 0.95
+
+
+class Glaucoma(Recipe):
+    description = "The probability of glaucoma from the nerve head, and low, medium or high risk."
+    limits: ClassVar = [
+        "A screening aid for research, not a diagnosis: it sees no pressure, visual field or OCT.",
+        "The probability holds where glaucoma is as common as `prevalence`. Recalibrate on your own labels.",
+        "High myopia, tilted discs and other optic neuropathies can look like glaucoma.",
+    ]
+    learning_rate = 8e-4
+    batch_size = 32
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.disc_model = Model(BUNDLED / "disc")
+        rows = job.rows("glaucoma")
+        # Discs are found as `analyze` finds them, so that training and use see the same views.
+        self.discs = load_discs(rows, self.size_px / _VIEW_DD, self.disc_model, use_masks=False)
+        self.rows = self.discs.rows.drop(columns="found")
+        if len(self.rows) < len(rows):
+            job.say(
+                f"{len(rows) - len(self.rows)} of {len(rows)} photographs show no readable disc and are left out."
+            )
+        train = self.discs.rows[~self.rows["validation"]]
+        if train["glaucoma"].nunique() < 2:
+            raise UveaError(
+                f"{job.names}: training needs readable photographs both with and without glaucoma."
+            )
+        self.train = list(train.itertuples())
+        self.chances = balanced_chances(train)
+        heads = [measure_nerve_head(found.outline, found.cup_outline) for found in train["found"]]
+        self.shapes = np.array([[getattr(head, name) for name in _SHAPE] for head in heads])
+        uncalibrated = {"slope": 1.0, "intercept": 0.0, "prevalence": 0.5, "low_below": 0.3, "high_from": 0.7}
+        self.settings = {"view_dd": _VIEW_DD} | (job.start.settings if job.start else uncalibrated)
+        self.settings["size_px"] = self.size_px
+        self.networks = self.build()
+
+    def build(self) -> nn.ModuleDict:
+        from_disc = self.job.method == self.disc_model.card.method
+        encoder = backbone(self.job.method, self.job.start is None and not from_disc)
+        network = Classifier(encoder, self.size_px, 1 + len(_SHAPE), Standardise())
+        if from_disc:
+            load_weights(network, self.disc_model.path("outline"))
+        return nn.ModuleDict({"glaucoma": network})
+
+    def sample(self, rng: Generator) -> Batch:
+        samples = []
+        for index in rng.choice(len(self.train), self.batch_size, p=self.chances):
+            row = self.train[index]
+            window = jitter(rng, self.discs.close_window(_VIEW_DD), 0.015, 0.05)
+            view = Pose.random(rng, window, self.size_px, turn_deg=8).cut(self.discs.closes[row.place])
+            view = reframe_disc(photograph.other_camera(view, rng, self.size_px / _VIEW_DD), rng, _VIEW_DD)
+            samples.append({"view": view, "glaucoma": row.glaucoma, "shape": self.shapes[index]})
+        return stack(samples)
+
+    def loss(self, batch: Tensors) -> torch.Tensor:
+        outputs = self.networks["glaucoma"](batch["view"]).float()
+        wrong = functional.binary_cross_entropy_with_logits(outputs[:, 0], 0.03 + 0.94 * batch["glaucoma"])
+        if outputs.shape[1] == 1:
+            return wrong
+        return wrong + functional.smooth_l1_loss(outputs[:, 1:], 8 * (batch["shape"] - 0.4), beta=0.3)
+
+    def finish(self, model: Model) -> dict[str, Any]:
+        rows, disc = self.rows[self.rows["validation"]], self.discs.close_window(1)
+        scores = np.array(
+            list(in_threads(lambda i: glaucoma_score(model, self.discs.closes[i], disc), rows["place"]))
+        )
+        if _rarer_class(rows) >= _MIN_TO_CALIBRATE:
+            model.settings.update(fit_calibration(scores, rows, float(self.rows["glaucoma"].mean())))
+        else:
+            self.job.say(f"Not calibrated: that needs {_MIN_TO_CALIBRATE} validation eyes of each kind.")
+        rows = rows.assign(p=calibrate(model, scores))
+        rows = rows.assign(risk=[risk_band(model, p) for p in rows["p"]])
+        return {
+            name: {
+                "images": len(group),
+                "auc": auc(group["glaucoma"], group["p"]),
+                "glaucoma_called_low": (group.loc[group["glaucoma"] == 1, "risk"] == "low").mean(),
+                "healthy_called_high": (group.loc[group["glaucoma"] == 0, "risk"] == "high").mean(),
+            }
+            for name, group in self.by_source(rows)
+        }
+
+
+class PublishedGlaucoma(Glaucoma):
+    description = (
+        "Inception V3 on the nerve head, as published: a probability of glaucoma and three levels of risk."
+    )
+    learning_rate = 3e-4
+    default_size_px = 299
+    batch_size = 12
+
+    def build(self) -> nn.ModuleDict:
+        encoder = backbone(self.job.method, self.job.start is None)
+        return nn.ModuleDict({"glaucoma": Classifier(encoder, self.size_px, 1, Scale())})
+
+
+class Recalibration(Glaucoma):
+    """Leaves the network as it is, and fits its probability and thresholds to one site's labels."""
+
+    def __init__(self, job: Job) -> None:
+        self.start = job.start or Model(BUNDLED / "glaucoma")
+        super().__init__(replace(job, start=self.start, method=self.start.card.method, size_px=None))
+        self.rows = self.rows.assign(validation=True)  # no weight is learnt, so every eye can calibrate
+        if _rarer_class(self.rows) < _MIN_TO_CALIBRATE:
+            raise UveaError(
+                f"{job.names}: recalibrating needs {_MIN_TO_CALIBRATE} readable eyes with glaucoma and as many "
+                f"without, but one kind has {_rarer_class(self.rows)}. Label more."
+            )
+
+    def build(self) -> nn.ModuleDict:
+        return nn.ModuleDict()
+
+    def add_files(self, folder: Path) -> None:
+        shutil.copyfile(self.start.path("glaucoma"), folder / "glaucoma.onnx")
+
+
+def _rarer_class(rows: pd.DataFrame) -> int:
+    return int(min((rows["glaucoma"] == label).sum() for label in (0, 1)))
+
+
+def balanced_chances(rows: pd.DataFrame) -> np.ndarray:
+    """Glaucoma is drawn half the time within every source, so that a camera says nothing about it."""
+    within_source = chances(rows["source"], rows["glaucoma"], power=0)
+    # A source teaches about as much as it has of its rarer class.
+    rarer = rows["source"].map({source: _rarer_class(group) for source, group in rows.groupby("source")})
+    weights = (
+        within_source * np.sqrt(np.maximum(rarer, 1)) if rarer.all() else chances(rows["glaucoma"], power=0)
+    )
+    return np.asarray(weights / weights.sum())
+
+
+def fit_calibration(scores: np.ndarray, rows: pd.DataFrame, prevalence: float) -> dict[str, float]:
+    """Platt scaling, and the thresholds of low and high risk."""
+    ill, weights = rows["glaucoma"].to_numpy() == 1, balanced_chances(rows) * len(rows)
+    line = LogisticRegression().fit(scores[:, None], ill, sample_weight=weights)
+    slope, intercept = (
+        float(line.coef_[0, 0]),
+        float(line.intercept_[0] + np.log(prevalence / (1 - prevalence))),
+    )
+    if slope <= 0:
+        raise UveaError(
+            "The model scores healthy eyes above glaucomatous ones. Check that 1 means glaucoma, or train for longer."
+        )
+    p = sigmoid(slope * scores + intercept)
+    low, high = sorted(
+        float(np.quantile(p[group], share, weights=weights[group], method="inverted_cdf"))
+        for group, share in ((ill, 1 - _SENSITIVITY), (~ill, _SPECIFICITY))
+    )
+    settings = {
+        "slope": slope,
+        "intercept": intercept,
+        "prevalence": prevalence,
+        "low_below": low,
+        "high_from": high,
+    }
+    return {name: round(value, 4) for name, value in settings.items()}
