@@ -5,6 +5,7 @@ import sys
 import typer
 
 from uvea.cli.analyze import analyze
+from uvea.cli.evaluate import evaluate
 from uvea.cli.models import models
 from uvea.cli.train import train
 from uvea.errors import UveaError
@@ -17,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(analyze)
+app.add_typer(evaluate, name="evaluate")
 app.command()(train)
 app.command()(models)
 

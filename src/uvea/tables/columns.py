@@ -63,6 +63,14 @@ def word_key(word: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", word.strip().casefold())
 
 
+def labelled(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column of free labels, such as sites, each in the first of its spellings."""
+    column = text(table, name)
+    first: dict[str, str] = {}
+    spellings = {word: first.setdefault(word_key(word), word) for word in column.dropna().unique()}
+    return column.map(spellings).astype("str")
+
+
 def choices(table: pd.DataFrame, name: str, meanings: Mapping[str, Any], *, remedy: str = "") -> pd.Series:
     """A column of known words, in any letter case, replaced by their meanings."""
     column = text(table, name)
@@ -80,13 +88,15 @@ def flags(table: pd.DataFrame, name: str, *, remedy: str = "") -> pd.Series:
     return choices(table, name, FLAG_WORDS, remedy=f"Use 1/0 or yes/no. {remedy}".strip()).astype(float)
 
 
-def numbers(table: pd.DataFrame, name: str) -> pd.Series:
+def numbers(table: pd.DataFrame, name: str, *, remedy: str = "") -> pd.Series:
     """A column as floats, NaN where empty. Decimal commas, grouped thousands and percentages are read."""
     column = find_column(table, name)
     try:
         values = column.astype(float)
     except (ValueError, TypeError):
-        values = _typed_numbers(table, text(table, name))
+        values = _typed_numbers(
+            table, text(table, name), f"Give a number, or leave it empty. {remedy}".strip()
+        )
     infinite = np.isinf(values)
     if infinite.any():
         raise _bad_cell(table, column, column[infinite].iloc[0], "Give a finite number, or leave it empty.")
@@ -100,7 +110,7 @@ _GROUPED = {
 _TIDY = str.maketrans("\N{MINUS SIGN}", "-", " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}")
 
 
-def _typed_numbers(table: pd.DataFrame, column: pd.Series) -> pd.Series:
+def _typed_numbers(table: pd.DataFrame, column: pd.Series, remedy: str) -> pd.Series:
     codes, uniques = pd.factorize(column)
     words = uniques.tolist()
     tidy = [word.translate(_TIDY) for word in words]
@@ -122,7 +132,7 @@ def _typed_numbers(table: pd.DataFrame, column: pd.Series) -> pd.Series:
         try:
             values[at] = float(word.replace(",", ".").replace("%", "e-2"))
         except ValueError:
-            raise _bad_cell(table, column, words[at], "Give a number, or leave it empty.") from None
+            raise _bad_cell(table, column, words[at], remedy) from None
     return pd.Series(values[codes], index=column.index, name=column.name)
 
 
