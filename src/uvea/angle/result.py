@@ -100,6 +100,7 @@ class AnteriorResult:
     # Not columns.
     angles: tuple[AngleResult, ...] = ()
     missing: Mapping[str, str] = field(default_factory=dict, repr=False)
+    drawings_px: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
 
 
 def _measures(result_type: type) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import typer
 from uvea.cli.analyze import analyze
 from uvea.cli.evaluate import evaluate
 from uvea.cli.models import models
+from uvea.cli.simulate import simulate
 from uvea.cli.train import train
 from uvea.errors import UveaError
 
@@ -20,6 +21,7 @@ app = typer.Typer(
 app.command()(analyze)
 app.add_typer(evaluate, name="evaluate")
 app.command()(train)
+app.add_typer(simulate, name="simulate")
 app.command()(models)
 
 

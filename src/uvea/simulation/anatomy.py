@@ -206,7 +206,7 @@ def _iris(
     junction = roof[-1] + from_root_mm / root_slope  # square to the iris
     heel = tip + int(np.flatnonzero(back < junction)[-1])
     whole_front, whole_back = np.full((2, len(R_MM)), NOWHERE_MM)
-    whole_front[span], whole_back[span] = front, np.minimum(back, junction)
+    whole_front[span], whole_back[span] = np.minimum(front, junction), np.minimum(back, junction)
     return Layer(front=whole_front, back=whole_back, tip=tip), heel
 
 
@@ -266,7 +266,7 @@ def _ciliary_body(
     tip = max(heel - _index(head_mm), _index(equator_mm + 0.1), iris.tip + 1)
     free_mm = np.maximum(R_MM[heel] - contact_mm - R_MM, 0)
     sulcus_mm = draw(0.08, 0.32) * (1 - np.exp(-free_mm / 0.18)) + draw(0.05, 0.35) * free_mm
-    front = np.where(R_MM <= R_MM[wall.root], iris.back + sulcus_mm, wall.roof)
+    front = np.where(R_MM[wall.root] >= R_MM, iris.back + sulcus_mm, wall.roof)
 
     muscle_mm = 0.2 + draw(0.65, 1.15) * np.exp(-np.maximum(behind_mm, 0) / draw(0.9, 1.5))
     back = (

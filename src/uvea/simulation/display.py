@@ -15,7 +15,8 @@ _BLUE_FLOOR = np.array(
 
 def to_grey(signal_db: np.ndarray, style: Style, rng: np.random.Generator) -> np.ndarray:
     black_db = style.noise_db + style.black_db
-    window = np.clip((signal_db - black_db) * (255 / (style.white_db - black_db)), 0, 255).astype(np.uint8)
+    gain = 255 / (style.white_db - black_db)
+    window = cv2.convertScaleAbs(np.maximum(signal_db, black_db), alpha=gain, beta=-gain * black_db)
     curve = style.pedestal + (1 - style.pedestal) * (_LEVELS / 255) ** rng.lognormal(0.05, 0.13)
     return cv2.LUT(window, np.round(255 * curve).astype(np.uint8))
 

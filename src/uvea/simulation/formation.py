@@ -1,6 +1,7 @@
 """From tissue to a signal in decibels: attenuation, haze, artefacts, blur, noise and speckle."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -24,7 +25,7 @@ def form_signal_db(
     beam_maps: tuple[np.ndarray, np.ndarray] | None,
     artefacts: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The signal, and which pixels an eyelid or the iris hides. Beams run down the columns unless mapped."""
+    """The signal, and which pixels an eyelid hides. Beams run down the columns unless mapped."""
     light = style.modality == "asoct"
     echo, loss_per_mm = tissue.echo, tissue.loss_per_mm
     x_mm, z_mm = frame.from_eye(X_MM, eye.across(lambda half: half.wall.outer))
@@ -34,10 +35,14 @@ def form_signal_db(
         hidden = _add_eyelid(echo, loss_per_mm, surface_mm, frame, rng)
 
     onto_beams, off_beams = (_warp(each) for each in beam_maps or (None, None))
-    lost = off_beams(np.cumsum(onto_beams(loss_per_mm * frame.spacing_mm[1]), axis=0))
-    if light:
-        hidden |= (tissue.mask == Label.LENS) & (lost > 2)
-    signal = echo * np.exp(-np.minimum(lost, 30))
+    lost = onto_beams(loss_per_mm * frame.spacing_mm[1])
+    for above, row in pairwise(lost):  # several times faster than cumsum down the columns
+        row += above
+    lost = off_beams(lost)
+    if light:  # the lens is labelled only where it shows through the pupil
+        tissue.mask[(tissue.mask == int(Label.LENS)) & (lost > 2)] = Label.BACKGROUND
+    signal = np.exp(np.negative(np.minimum(lost, 30, out=lost), out=lost), out=lost)
+    signal *= echo
     signal += off_beams(_haze(onto_beams(signal * tissue.turbidity), frame, style, rng))
 
     # Operators focus on the iris.
@@ -55,10 +60,14 @@ def form_signal_db(
     blur_px = (0.3 if light else 0.45) * np.divide(style.grain_mm, frame.spacing_mm)
     signal = cv2.GaussianBlur(cv2.sqrt(signal), (0, 0), max(blur_px[0], 0.3), sigmaY=max(blur_px[1], 0.3))
     noise = power(style.noise_db + rng.uniform(0.1, 0.6) * rng.standard_normal(frame.size_px[0]))
-    signal_db = np.log(signal * signal + noise) * np.float32(4.343)
-    # A pixel averages what it covers, after the scanner's compression.
-    signal_db = cv2.GaussianBlur(signal_db, (3, 3), 0.5)
-    return signal_db + _speckle_db(frame, style, rng), hidden
+    signal *= signal
+    signal += noise
+    level = np.log(signal, out=signal)
+    if blur_px[0] < 0.5:  # a pixel coarser than the beam averages what it covers, after compression
+        level = cv2.GaussianBlur(level, (3, 3), 0.5)
+    level += _log_speckle(frame, style, rng)
+    level *= 10 / np.log(10).item()
+    return level, hidden
 
 
 def _warp(columns: np.ndarray | None) -> Warp:
@@ -84,22 +93,25 @@ def _haze(signal: np.ndarray, frame: Frame, style: Style, rng: np.random.Generat
     return cv2.resize(haze, (width, height))
 
 
-def _speckle_db(frame: Frame, style: Style, rng: np.random.Generator) -> np.ndarray:
+def _log_speckle(frame: Frame, style: Style, rng: np.random.Generator) -> np.ndarray:
     """The power of a complex Gaussian field seen through the point-spread function."""
     grain_px = np.divide(style.grain_mm, frame.spacing_mm)
     cell_px = np.maximum(grain_px / 2.5, 1)
-    width, height = np.ceil(frame.size_px / cell_px).astype(int)
+    tile_px = min(frame.size_px[0], 512), min(frame.size_px[1], 384)  # repeated to fill a larger frame
+    width, height = np.ceil(tile_px / cell_px).astype(int)
     field = rng.standard_normal((height, width, 2), np.float32)
     sigma = np.maximum(0.4 * grain_px / cell_px, 0.1)
     field = cv2.GaussianBlur(field, (0, 0), sigma[0], sigmaY=sigma[1])
-    field = cv2.resize(field, frame.size_px, interpolation=cv2.INTER_CUBIC)
+    field = cv2.resize(field, tile_px, interpolation=cv2.INTER_CUBIC)
     intensity = cv2.transform(field * field, np.ones((1, 2)))
     if grain_px.min() > 2:  # the scanner filters the envelope, and interpolates between its lines
         intensity = cv2.GaussianBlur(intensity, (0, 0), 0.2 * grain_px[0], sigmaY=0.2 * grain_px[1])
     looks = style.frames * float(np.prod(np.maximum(1 / grain_px, 1)))
     # Averaging fills the dark holes first.
-    speckle_db = np.log(intensity * (1 / float(intensity.mean())) + 0.02 * min(looks, 5))
-    return (speckle_db - float(speckle_db.mean()) - 0.5 / looks) * float(4.343 / np.sqrt(looks))
+    speckle = np.log(intensity * (1 / float(intensity.mean())) + 0.02 * min(looks, 5))
+    speckle = (speckle - float(speckle.mean()) - 0.5 / looks) / looks**0.5
+    right, bottom = np.subtract(frame.size_px, tile_px).tolist()
+    return cv2.copyMakeBorder(speckle, 0, bottom, 0, right, cv2.BORDER_WRAP)
 
 
 def _add_eyelid(
@@ -123,7 +135,7 @@ def _shadows(frame: Frame, rng: np.random.Generator) -> np.ndarray:
     columns_mm = frame.columns_mm
     across = 2 * columns_mm / columns_mm[-1] - 1
     gain_db = rng.normal(0, 1) * across - rng.uniform(0, 4) * across**4
-    for _ in range(rng.poisson(0.4)):
+    for _ in range(rng.poisson(0.25)):
         gain_db -= rng.uniform(3, 12) * bell(
             (columns_mm - rng.uniform(0, columns_mm[-1])) / rng.uniform(0.04, 0.15)
         )

@@ -24,6 +24,7 @@ MIN_SIZE_PX, MAX_SIZE_PX = 64, 4096
 class SimulatedScan:
     pixels: np.ndarray = field(repr=False)  # uint8, (row, column, RGB)
     mask: np.ndarray = field(repr=False)  # uint8, values of uvea.angle.Label
+    visible: np.ndarray = field(repr=False)  # False on margins and under eyelids, where the mask is 0
     spurs_px: dict[Side, tuple[float, float]]  # (x, y) of each spur that is in frame and not hidden
     spacing_mm: tuple[float, float]  # (x, y); in a raw scan, y is optical path
     modality: ScanModality
@@ -103,6 +104,7 @@ def simulate_scan(
     return SimulatedScan(
         pixels=pixels,
         mask=tissue.mask,
+        visible=~hidden,
         spurs_px=_visible_spurs(eye, frame, raw_beams, hidden),
         spacing_mm=frame.spacing_mm,
         modality=modality,

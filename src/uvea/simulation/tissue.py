@@ -82,10 +82,10 @@ class Tissue:
     def _texture(
         self, pixels: np.ndarray, depth_mm: np.ndarray, along_mm: float, across_mm: float
     ) -> np.ndarray:
-        start = self._rng.integers(256)
-        along = (self._column[pixels] * (4 * STEP_MM / along_mm)).astype(np.intp)
-        across = (depth_mm * (4 / max(across_mm, self._pixel_mm))).astype(np.intp)
-        return self._noise[(across + start) & 255, along & 255]
+        start = int(self._rng.integers(256))
+        along = (X_MM * (4 / along_mm)).astype(np.int32) & 255
+        across = (depth_mm * (4 / max(across_mm, self._pixel_mm)) + start).astype(np.int32) & 255
+        return self._noise.take(across << 8 | along.take(self._column.take(pixels)))
 
     def _put(
         self, pixels: np.ndarray, label: Label, echo: np.ndarray, loss_per_mm: np.ndarray | float

@@ -52,7 +52,7 @@ def _chamber(eye: Eye) -> Values:
     if not eye.implant:
         lens = mirror_join(eye.lens.front, eye.lens.front)
         floor = np.minimum(eye.across(lambda half: half.iris.front), lens)
-        inside = eye.across(lambda half: R_MM <= R_MM[half.wall.root])
+        inside = eye.across(lambda half: R_MM[half.wall.root] >= R_MM)
         values["acd_mm"] = on_bisector(roof) - on_bisector(lens)
         values["lens_vault_mm"] = np.max((np.column_stack([X_MM, lens]) - middle) @ (across[1], -across[0]))
         values["aca_mm2"] = np.sum((floor - roof)[inside]) * STEP_MM
@@ -110,9 +110,8 @@ def _iris(half: HalfEye) -> Values:
 
     # The margin is rounded, so the chord ends where that rounding faces half inwards and half back.
     chord = _unit(back[-1] - back[0])
-    end = int(
-        np.argmax(back @ (chord + np.array([chord[1], -chord[0]])) + 99 * (back[:, 0] < back[-1, 0] + 0.3))
-    )
+    margin = int(np.argmax(back[:, 0] < back[-1, 0] + 0.3))
+    end = margin + int(np.argmax(back[margin:] @ (chord[0] + chord[1], chord[1] - chord[0])))
     chord = _unit(back[end] - back[0])
     bow_mm = (back[: end + 1] - back[0]) @ (-chord[1], chord[0])
     values["iris_curvature_mm"] = bow_mm[np.argmax(np.abs(bow_mm))]

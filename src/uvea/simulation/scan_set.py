@@ -1,0 +1,120 @@
+"""A set of simulated scans on disk, with masks and a manifest."""
+
+import csv
+import io
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from uvea.angle.criteria import CLOSURE, MECHANISMS
+from uvea.angle.result import ANGLE_MEASURES, CHAMBER_MEASURES, Refraction, ScanModality
+from uvea.errors import UveaError
+from uvea.simulation.framing import View
+from uvea.simulation.output import OutputFolder
+from uvea.simulation.scans import SimulatedScan, check_options, simulate_scan
+from uvea.simulation.styles import find_style, style_names
+
+MAX_SCANS = 100_000
+INDEX = "index.csv"
+_SPLITS = ("train",) * 4 + ("val",) + ("train",) * 4 + ("test",)
+_LABELS = {"closed": CLOSURE, **MECHANISMS}
+_SIDES = ("left", "right")
+
+
+def write_scans(
+    modality: ScanModality,
+    out: str | os.PathLike[str],
+    *,
+    count: int,
+    seed: int = 0,
+    size_px: int | None = None,
+    view: View | None = None,
+    styles: Sequence[str] = (),
+    refraction: Refraction | None = None,
+    artefacts: bool = True,
+    on_scan: Callable[[], None] = lambda: None,
+) -> Path:
+    """Write `images/`, `masks/` and `index.csv` in `out`, and return the path of that manifest.
+
+    A scan depends on the seed, its number and the options, but not on `count`. `styles` limits the
+    rendering styles; the other options are those of `simulate_scan`.
+    """
+    if not 1 <= count <= MAX_SCANS:
+        raise UveaError(f"Cannot simulate {count} scans. Choose 1 to {MAX_SCANS}.")
+    if not 0 <= seed < 2**64:
+        raise UveaError(f"The seed cannot be {seed}. Choose a whole number from 0 to 2^64 - 1.")
+    check_options(modality, size_px=size_px, view=view, refraction=refraction)
+    styles = styles or style_names(modality)
+    for style in styles:
+        find_style(modality, style)
+
+    out = Path(out)
+    names = [f"simulated-{modality}-{seed}-{number:05d}" for number in range(1, count + 1)]
+    index = io.StringIO()
+    table = csv.writer(index, lineterminator="\n")
+    try:
+        folder = OutputFolder(
+            out, [INDEX, *(f"{kind}/{name}.png" for name in names for kind in ("images", "masks"))]
+        )
+        for number, name in enumerate(names):
+            scan = simulate_scan(
+                modality,
+                np.random.default_rng([seed, number, modality == "ubm"]),
+                size_px=size_px,
+                view=view,
+                style=styles[
+                    (number + number // len(_SPLITS) + seed) % len(styles)
+                ],  # out of step with the splits
+                refraction=refraction,
+                artefacts=artefacts,
+            )
+            files = {"file": f"images/{name}.png", "mask": f"masks/{name}.png"}
+            folder.write_png(files["file"], scan.pixels)
+            folder.write_png(files["mask"], scan.mask)
+            row = {**files, "patient": name, "split": _SPLITS[number % len(_SPLITS)], **_facts(scan)}
+            if number == 0:
+                table.writerow(row)
+            table.writerow(_cell(value) for value in row.values())
+            on_scan()
+        folder.write(INDEX, index.getvalue().encode())
+    except OSError as error:
+        raise UveaError(
+            f"{out}: cannot write here ({error.strerror}). Choose a folder that you may write to, with room."
+        ) from error
+    return out / INDEX
+
+
+def _facts(scan: SimulatedScan) -> dict[str, object]:
+    angles = {angle.side: angle for angle in scan.truth.angles}
+    row: dict[str, object] = {
+        "modality": scan.modality,
+        "spacing_x_mm": scan.spacing_mm[0],
+        "spacing_y_mm": scan.spacing_mm[1],
+        "refraction": scan.refraction,
+    }
+    for side in _SIDES:
+        row[f"spur_{side}_x"], row[f"spur_{side}_y"] = scan.spurs_px.get(side) or (None, None)
+    labels = {
+        name: {side: criterion.met(angle) for side, angle in angles.items()}
+        for name, criterion in _LABELS.items()
+    }
+    for name, by_side in labels.items():
+        verdicts = set(by_side.values())
+        row[name] = (
+            verdicts.pop() if len(verdicts) == 1 else None
+        )  # a file's label must hold for all its angles
+    row |= {"simulated": True, "view": scan.view, "style": scan.style}
+    row |= {name: getattr(scan.truth, name) for name in CHAMBER_MEASURES}
+    for side in _SIDES:
+        row |= {f"{name}_{side}": by_side.get(side) for name, by_side in labels.items()}
+        row[f"mechanism_{side}"] = getattr(angles.get(side), "mechanism", None)
+        for name in ANGLE_MEASURES:
+            stem, unit = name.rsplit("_", 1)
+            row[f"{stem}_{side}_{unit}"] = getattr(angles.get(side), name, None)
+    return row
+
+
+def _cell(value: object) -> object:
+    return f"{value:.6g}" if isinstance(value, float | bool) else value
