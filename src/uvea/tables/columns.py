@@ -60,7 +60,7 @@ def text(table: pd.DataFrame, name: str) -> pd.Series:
 
 def word_key(word: str) -> str:
     """The spelling under which 'High' and 'high', or '1,0' and '1', are one label."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", word.strip().casefold())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(word.casefold().split()))
 
 
 def labelled(table: pd.DataFrame, name: str) -> pd.Series:

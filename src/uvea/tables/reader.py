@@ -4,6 +4,7 @@ import csv
 import os
 import warnings
 import zipfile
+from array import array
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, islice
@@ -21,6 +22,8 @@ TableSource = str | os.PathLike[str] | pd.DataFrame
 MAX_BYTES = 2**30  # of a CSV file, or of a workbook once unpacked
 MAX_ROWS = 5_000_000
 _SAMPLE_ROWS = 60
+_BLOCK_CELLS = 100_000
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean"}
 
 
 def as_table(source: TableSource, columns: Collection[str] | None = None) -> pd.DataFrame:
@@ -111,8 +114,10 @@ def _collect(
     kept = [i for i, name in names.items() if keep_all or column_key(name) in expected]
 
     width, pick = len(header), itemgetter(0, 0, *kept)  # the zeros make the result a tuple in every case
+    blocks: list[np.ndarray] = []
     cells: list[str] = []
-    row_numbers: list[int] = []
+    row_numbers = array("q")
+    last = header
     for number, row in enumerate(chain(sample[header_at + 1 :], rows), start=header_at + 2):
         if number > MAX_ROWS:
             raise UveaError(f"{path}: has more than {MAX_ROWS:,} rows. Split it.")
@@ -127,9 +132,21 @@ def _collect(
             )
         cells += pick(row)[2:]
         row_numbers.append(number)
+        last = row
+        if len(cells) > _BLOCK_CELLS:
+            blocks.append(_packed(cells))
+            cells.clear()
 
-    by_column = {at: [cell.strip() or None for cell in cells[at :: len(kept)]] for at in range(len(kept))}
-    table = pd.DataFrame(by_column, index=np.array(row_numbers, dtype=np.int64), dtype="str")
-    table.columns = pd.Index([names[i] for i in kept])
+    grid = np.concatenate([*blocks, _packed(cells)]).reshape(len(row_numbers), len(kept))
+    table = pd.DataFrame(grid, index=np.array(row_numbers), columns=[names[i] for i in kept], dtype="str")
+    if len(table) > 1 and (word := next(filter(str.strip, last))).strip(" :").casefold() in _SUMMARIES:
+        table = table.iloc[:-1]
+        table.attrs["note"] = f"Row {row_numbers[-1]} of {path} is a summary ({word}), and is left out."
     table.attrs["header"] = list(names.values())
     return table
+
+
+def _packed(cells: list[str]) -> np.ndarray:
+    """Cells stripped, with NaN for the empty. Equal ones share a string, which halves a table's memory."""
+    codes, distinct = pd.factorize(np.array(cells, object))
+    return np.array([cell.strip() or np.nan for cell in distinct], object)[codes]
