@@ -2,7 +2,7 @@
 
 Each patient's rows are summed once, so all resamples together are one matrix product. Beyond MAX_UNITS
 patients, they are dealt at random into that many pools. Pools are as independent as patients are, so
-the interval stays valid, and resampling costs the same for a million rows as for two thousand.
+the interval stays valid, and resampling costs the same for a million rows as for a thousand.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from uvea.errors import UveaError
 from uvea.stats.estimate import Z95, Estimate
 
 RESAMPLES = 2000
-MAX_UNITS = 2000
+MAX_UNITS = 1000
 MIN_PATIENTS = 5
 FEW_PATIENTS = f"fewer than {MIN_PATIENTS} patients"
 

@@ -6,7 +6,7 @@ from scipy import optimize, special
 
 from uvea.errors import UveaError
 from uvea.stats.arrays import as_flags, as_numbers, subset
-from uvea.stats.bootstrap import Bootstrap, first_mean
+from uvea.stats.bootstrap import FEW_PATIENTS, MIN_PATIENTS, Bootstrap, first_mean, t95
 from uvea.stats.estimate import Z95, Estimate
 from uvea.stats.means import mean
 from uvea.stats.proportions import proportion
@@ -55,11 +55,13 @@ def _slope(truth: np.ndarray, probability: np.ndarray, patients: ArrayLike | Non
     if not fit.success:
         return Estimate(reason="the fit does not converge")
     slope, covariance = fit.x[1], np.linalg.pinv(information(fit.x))
+    margin = Z95 * np.sqrt(covariance[1, 1])
     if bootstrap := Bootstrap.if_clustered(patients, len(truth), seed):
+        if bootstrap.patients < MIN_PATIENTS:
+            return Estimate(float(slope), reason=FEW_PATIENTS)
         # One Newton step from the full fit stands in for refitting each resample.
         step = len(truth) * (covariance[1] @ design) * (truth - special.expit(fit.x @ design))
-        return bootstrap.estimate(first_mean, bootstrap.sums(slope + step))
-    margin = Z95 * np.sqrt(covariance[1, 1])
+        margin = t95(bootstrap.units - 1) * bootstrap.standard_error(first_mean, bootstrap.sums(step))
     return Estimate.of(slope, slope - margin, slope + margin)
 
 

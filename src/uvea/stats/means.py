@@ -13,7 +13,7 @@ from uvea.stats.estimate import NO_CASES, TOO_FEW, Estimate
 def mean(
     values: ArrayLike, *, patients: ArrayLike | None = None, seed: int = 0, skewed: bool = False
 ) -> Estimate:
-    """The mean with Student's interval, or the bootstrap's for `skewed` values such as Dice."""
+    """The mean with Student's interval, made lopsided for `skewed` values such as Dice or errors."""
     (values,) = as_numbers(values)
     n = len(values)
     if n == 0:
@@ -23,11 +23,15 @@ def mean(
     centre = float(values.mean())
     if n < (MIN_PATIENTS if skewed else 2):
         return Estimate(centre, reason=TOO_FEW)
-    if skewed:
-        bootstrap = Bootstrap(np.arange(n), seed)
-        return bootstrap.estimate(first_mean, bootstrap.sums(np.sort(values)))  # whatever the rows' order
-    margin = t95(n - 1) * values.std(ddof=1) / np.sqrt(n)
-    return Estimate.of(centre, centre - margin, centre + margin)
+    errors = np.array([-1, 1]) * t95(n - 1)
+    if skewed and np.ptp(values) > 0:
+        # The ABC interval: for a mean, the BCa bootstrap's limits in closed form.
+        deviations = values - centre
+        squares = deviations**2
+        acceleration = (squares @ deviations) / (6 * squares.sum() ** 1.5)
+        errors = (errors + acceleration) / (1 - acceleration * (errors + acceleration)) ** 2
+    ends = centre + errors * values.std(ddof=1) / np.sqrt(n)
+    return Estimate.of(centre, *(ends.clip(values.min(), values.max()) if skewed else ends))
 
 
 def root_mean_square(values: ArrayLike, *, patients: ArrayLike | None = None, seed: int = 0) -> Estimate:
