@@ -2,7 +2,10 @@
 
 import shutil
 import sys
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from collections.abc import Callable
+from functools import partial
+from inspect import Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -25,22 +28,60 @@ def _column(help: str) -> Any:
 
 
 _Table = Annotated[str, typer.Argument(metavar="TABLE", help="A CSV or xlsx file, such as results.csv.")]
-_Labels = Annotated[str | None, typer.Option(metavar="SHEET", help="A table with the truth, joined by file.")]
-_Key = Annotated[str | None, _column("The column of --labels that names the files. [default: file]")]
-_By = Annotated[str | None, _column("Also evaluate each camera, site or other group.")]
-_Patient = Annotated[str | None, _column("Resample these patients for the intervals. [default: patient]")]
-_Independent = Annotated[bool, typer.Option("--independent", help="Take every row as a different patient.")]
-_Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Of the bootstrap.")]
-_Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
-_Out = Annotated[
-    str | None, typer.Option("--out", "-o", metavar="OUT", help="Also write a report with plots here.")
-]
 _Categories = Annotated[str | None, typer.Option(metavar="A,B,C", help="Every class or grade, in order.")]
 
 
-@evaluate.command()
+def _run(
+    evaluation_with: Callable[["Options"], "Evaluation"],
+    labels: Annotated[
+        str | None, typer.Option(metavar="SHEET", help="A table with the truth, joined by file.")
+    ] = None,
+    key: Annotated[
+        str | None, _column("The column of --labels that names the files. [default: file]")
+    ] = None,
+    by: Annotated[str | None, _column("Also evaluate each camera, site or other group.")] = None,
+    patient: Annotated[
+        str | None, _column("Resample these patients for the intervals. [default: patient]")
+    ] = None,
+    independent: Annotated[
+        bool, typer.Option("--independent", help="Take every row as a different patient.")
+    ] = False,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Of the bootstrap.")] = 0,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
+    out: Annotated[
+        str | None, typer.Option("--out", "-o", metavar="OUT", help="Also write a report with plots here.")
+    ] = None,
+) -> None:
+    from uvea.evaluation import Options, as_text, write_report
+    from uvea.evaluation.summary import unmatched
+
+    evaluation = evaluation_with(
+        Options(labels=labels, key=key, by=by, patient=patient, independent=independent, seed=seed)
+    )
+    if json:
+        print(evaluation.to_json())
+        for sentence in unmatched(evaluation):
+            print(sentence, file=sys.stderr)
+    else:
+        print(as_text(evaluation, width=shutil.get_terminal_size((200, 0)).columns))
+    if out:
+        print(f"Report: {write_report(evaluation, out)}", file=sys.stderr)
+
+
+def _command(build: Callable[..., "Evaluation"]) -> None:
+    """Register a subcommand that takes the options of `_run` after its own."""
+    own, shared = (list(signature(function).parameters.values())[1:] for function in (build, _run))
+
+    def command(**given: Any) -> None:
+        _run(partial(build, **{each.name: given.pop(each.name) for each in own}), **given)
+
+    command.__signature__ = Signature(own + shared)  # type: ignore[attr-defined]
+    evaluate.command(build.__name__, help=build.__doc__)(command)
+
+
+@_command
 def diagnostic(
-    context: typer.Context,
+    options: "Options",
     table: _Table,
     truth: Annotated[str, _column("The true class.")],
     prediction: Annotated[str | None, _column("The class that was called.")] = None,
@@ -60,16 +101,8 @@ def diagnostic(
         bool, typer.Option("--lower-is-positive", help="Low scores mean yes.")
     ] = False,
     specificity: Annotated[float, typer.Option(metavar="X", help="Give the sensitivity at this one.")] = 0.95,
-    labels: _Labels = None,
-    key: _Key = None,
-    by: _By = None,
-    patient: _Patient = None,
-    independent: _Independent = False,
-    seed: _Seed = 0,
-    json: _Json = False,
-    out: _Out = None,
-) -> None:
-    """Sensitivity, specificity, ROC and calibration against the true class.
+) -> "Evaluation":
+    """Sensitivity, specificity, ROC and calibration.
 
     \b
     Examples:
@@ -78,7 +111,7 @@ def diagnostic(
     """
     from uvea.evaluation import evaluate_diagnostic
 
-    evaluation = evaluate_diagnostic(
+    return evaluate_diagnostic(
         table,
         truth,
         prediction=prediction,
@@ -89,28 +122,19 @@ def diagnostic(
         threshold=threshold,
         lower_is_positive=lower_is_positive,
         specificity=specificity,
-        **_options(context),
+        **options,
     )
-    _show(evaluation, context)
 
 
-@evaluate.command()
+@_command
 def agreement(
-    context: typer.Context,
+    options: "Options",
     table: _Table,
     reference: Annotated[str, _column("The reference measurement or grade.")],
     measured: Annotated[str, _column("The one under test.")],
     categories: _Categories = None,
-    labels: _Labels = None,
-    key: _Key = None,
-    by: _By = None,
-    patient: _Patient = None,
-    independent: _Independent = False,
-    seed: _Seed = 0,
-    json: _Json = False,
-    out: _Out = None,
-) -> None:
-    """Bland-Altman, Pearson's r and ICC for numbers; kappa for grades.
+) -> "Evaluation":
+    """Bland-Altman, r and ICC for numbers; kappa for grades.
 
     \b
     Examples:
@@ -119,15 +143,12 @@ def agreement(
     """
     from uvea.evaluation import evaluate_agreement
 
-    _show(
-        evaluate_agreement(table, reference, measured, categories=_items(categories), **_options(context)),
-        context,
-    )
+    return evaluate_agreement(table, reference, measured, categories=_items(categories), **options)
 
 
-@evaluate.command()
+@_command
 def segmentation(
-    context: typer.Context,
+    options: "Options",
     table: _Table,
     reference: Annotated[
         str | None, _column("The true masks. [default: mask in --labels, else reference]")
@@ -140,16 +161,8 @@ def segmentation(
     landmark: Annotated[
         str | None, typer.Option(metavar="NAME", help="Compare the point NAME_x, NAME_y in place of masks.")
     ] = None,
-    labels: _Labels = None,
-    key: _Key = None,
-    by: _By = None,
-    patient: _Patient = None,
-    independent: _Independent = False,
-    seed: _Seed = 0,
-    json: _Json = False,
-    out: _Out = None,
-) -> None:
-    """Dice, IoU and boundary distance for each structure, or a landmark's error.
+) -> "Evaluation":
+    """Dice, IoU and boundary distance, or landmark error.
 
     \b
     Examples:
@@ -158,39 +171,26 @@ def segmentation(
     """
     from uvea.evaluation import evaluate_landmarks, evaluate_segmentation
 
-    options = _options(context)
     if landmark and (measured or structures):
         raise typer.BadParameter("--landmark takes the place of --measured and --structures.")
     if landmark:
-        _show(evaluate_landmarks(table, landmark, reference=reference, **options), context)
-    else:
-        _show(
-            evaluate_segmentation(
-                table, reference, measured, structures=structures, progress=_progress, **options
-            ),
-            context,
-        )
+        return evaluate_landmarks(table, landmark, reference=reference, **options)
+    return evaluate_segmentation(
+        table, reference, measured, structures=structures, progress=_progress, **options
+    )
 
 
-@evaluate.command()
+@_command
 def images(
-    context: typer.Context,
+    options: "Options",
     table: _Table,
     reference: Annotated[str | None, _column("The true images. [default: reference, else fixed]")] = None,
     measured: Annotated[
         str | None, _column("The images under test. [default: measured, else moving]")
     ] = None,
     whole: Annotated[bool, typer.Option("--whole", help="Also compare the black borders.")] = False,
-    labels: _Labels = None,
-    key: _Key = None,
-    by: _By = None,
-    patient: _Patient = None,
-    independent: _Independent = False,
-    seed: _Seed = 0,
-    json: _Json = False,
-    out: _Out = None,
-) -> None:
-    """MAE, MSE, RMSE, PSNR and SSIM where two aligned images both have content.
+) -> "Evaluation":
+    """MAE, MSE, RMSE, PSNR and SSIM of aligned images.
 
     \b
     Example:
@@ -198,26 +198,15 @@ def images(
     """
     from uvea.evaluation import evaluate_images
 
-    _show(
-        evaluate_images(table, reference, measured, whole=whole, progress=_progress, **_options(context)),
-        context,
-    )
+    return evaluate_images(table, reference, measured, whole=whole, progress=_progress, **options)
 
 
-@evaluate.command()
+@_command
 def proportions(
-    context: typer.Context,
+    options: "Options",
     table: _Table,
     column: Annotated[str, _column("A column of yes and no.")],
-    labels: _Labels = None,
-    key: _Key = None,
-    by: _By = None,
-    patient: _Patient = None,
-    independent: _Independent = False,
-    seed: _Seed = 0,
-    json: _Json = False,
-    out: _Out = None,
-) -> None:
+) -> "Evaluation":
     """The share of yes in a column, and chi-square between groups.
 
     \b
@@ -226,33 +215,13 @@ def proportions(
     """
     from uvea.evaluation import evaluate_proportions
 
-    _show(evaluate_proportions(table, column, **_options(context)), context)
+    return evaluate_proportions(table, column, **options)
 
 
 def _items(listing: str | None) -> list[str]:
     return listing.split(",") if listing else []
 
 
-def _options(context: typer.Context) -> "Options":
-    from uvea.evaluation import Options
-
-    return cast(Options, {name: context.params[name] for name in Options.__annotations__})
-
-
 def _progress(done: int, total: int) -> None:
     if sys.stderr.isatty():
         print(f"\r{done:,} of {total:,} pairs", end="\n" if done == total else "", file=sys.stderr)
-
-
-def _show(evaluation: "Evaluation", context: typer.Context) -> None:
-    from uvea.evaluation import as_text, write_report
-    from uvea.evaluation.summary import unmatched
-
-    if context.params["json"]:
-        print(evaluation.to_json())
-        for sentence in unmatched(evaluation):
-            print(sentence, file=sys.stderr)
-    else:
-        print(as_text(evaluation, width=shutil.get_terminal_size((200, 0)).columns))
-    if out := context.params["out"]:
-        print(f"Report: {write_report(evaluation, out)}", file=sys.stderr)

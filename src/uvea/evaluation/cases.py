@@ -47,7 +47,8 @@ class Cases:
                 raise UveaError(f"{source_name(each)}: has no rows below its header.")
         self.results = self._tables[0]
         self._join = Join(self.results, self._tables[1], options.get("key")) if len(sources) > 1 else None
-        self.notes = [*self._join.notes] if self._join else []
+        self.notes = [each.attrs["note"] for each in self._tables if "note" in each.attrs]
+        self.notes += self._join.notes if self._join else []
 
     def has(self, name: str) -> bool:
         return any(has_column(table, name) for table in self._tables)

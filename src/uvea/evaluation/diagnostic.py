@@ -76,12 +76,13 @@ def evaluate_diagnostic(
     cases.notes += [coding.note] if coding.note else []
 
     true = cases.truth(truth, coding.read).to_numpy(float)
-    tests = [_Test(name, calls=cases.answer(name, coding.read).to_numpy(float)) for name in called]
+    calls = {name: cases.answer(name, coding.read).to_numpy(float) for name in called}
+    tests = [_Test(name, calls[name]) for name in called]
     sign = -1 if lower_is_positive else 1
     scored = [*scores, compare] if scores and compare else scores
     values = {name: sign * cases.answer(name, numbers).to_numpy() for name in scored}
     has_truth = ~np.isnan(true)
-    answered = ~np.isnan([*(test.calls for test in tests), *values.values()]).any(axis=0)
+    answered = np.asarray(~np.isnan([*calls.values(), *values.values()]).any(axis=0))
     usable = has_truth & answered
 
     settings: dict[str, Any] = {"compare": compare}
@@ -236,7 +237,7 @@ def _comparison(
     if first.calls is not None and second.calls is not None:
         right, rival = first.calls[rows] == truth, second.calls[rows] == truth
         for name, kept in among.items():
-            within = sampling | {"patients": subset(sampling["patients"], kept)}
+            within: dict[str, Any] = sampling | {"patients": subset(sampling["patients"], kept)}
             metrics[f"{name}_other"] = stats.proportion(rival[kept], **within)
             metrics[f"{name}_difference"] = stats.mcnemar(right[kept], rival[kept], **within)
     return metrics

@@ -5,7 +5,7 @@ import pandas as pd
 
 from uvea.errors import UveaError
 from uvea.evaluation.matching import FileMatch
-from uvea.tables import find_column, has_column, text
+from uvea.tables import has_column, text
 from uvea.tables.columns import no_such_column, source_name, word_key
 
 FILE_COLUMNS = ("file", "filename", "file_name", "path", "file_path", "image", "image_name")
@@ -41,7 +41,9 @@ class Join:
 
         keys, first, inverse = np.unique(self._keys, return_index=True, return_inverse=True)
         self._first_alike = np.where(self._keys >= 0, first[inverse], np.arange(len(labels)))
-        self.label_row = np.where(wanted >= 0, np.append(first, -1)[pd.Index(keys).get_indexer(wanted)], -1)
+        self.label_row = np.where(
+            wanted >= 0, np.append(first, -1)[pd.Index(keys).get_indexer(pd.Index(wanted))], -1
+        )
         if (self.label_row < 0).all():
             raise UveaError(
                 f"{self._sheet}: no row matches a file of {source_name(results)}. It has the likes of "
@@ -63,7 +65,7 @@ class Join:
     def _describe(self, table: pd.DataFrame, names: pd.Series, rows: np.ndarray) -> list[str]:
         described = names[rows]
         for name in self._within:
-            described = described + (f", {name} " + find_column(table, name)[rows].astype("str")).fillna("")
+            described = described + (f", {name} " + text(table, name)[rows]).fillna("")
         return [f"(row {row}: no file)" if pd.isna(name) else name for row, name in described.items()]
 
     def align(self, column: pd.Series) -> pd.Series:

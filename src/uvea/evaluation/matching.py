@@ -15,8 +15,10 @@ _ABSOLUTE = re.compile(r"/|[a-z]:/|~/")
 
 
 def _tidy(path: str) -> str:
-    path = unicodedata.normalize("NFC", path).casefold().replace("\\", "/")
-    return posixpath.normpath(path).replace("../", "") if "./" in path or "//" in path else path
+    tidy = unicodedata.normalize("NFC", path).casefold().replace("\\", "/")
+    if "./" in tidy or "//" in tidy:
+        return posixpath.normpath(tidy).replace("../", "")
+    return path if tidy == path else tidy  # no second copy of a million names
 
 
 def _tail(parts: int, path: str) -> str:
@@ -72,8 +74,9 @@ class FileMatch:
             for tail in (_tail, _tail_without_extension):
                 free = self._free_labels()
                 pair(self._free_files(), partial(tail, parts), free[label_parts[free] == parts], str)
-            free = self._free_files()
-            pair(free[file_parts[free] == parts], str, self._free_labels(), partial(_tail, parts))
+            free, longer = self._free_files(), self._free_labels()
+            longer = longer[label_parts[longer] > parts]
+            pair(free[file_parts[free] == parts], str, longer, partial(_tail, parts))
 
         # The sheet was made where the folder had another name. That cannot be so if like paths did match.
         if not (len(self._free_files()) and len(self._free_labels())):

@@ -48,7 +48,7 @@ def draw_plots(evaluation: Evaluation) -> list[Plot]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text
         for name, caption, draw in _planned(evaluation):
-            figure = Figure(figsize=(4.8, 4.2), layout="constrained")
+            figure = Figure(figsize=(4.3, 3.9), layout="constrained")
             draw(figure.add_subplot(), evaluation)
             figure.savefig(
                 svg := BytesIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
@@ -161,7 +161,7 @@ def _bland_altman(axes: Axes, evaluation: Evaluation) -> None:
             axes.text(1.01, line.value, f"{name}\n{rounded(line)[0]}", transform=place, va="center", size=9)
         if line.low is not None and line.high is not None:
             axes.axhspan(line.low, line.high, color=_MUTED, alpha=0.18, linewidth=0)
-    axes.set(xlabel="Mean of the two", ylabel=f"{evaluation.measured}, measured - reference")
+    axes.set(xlabel=f"Mean of {evaluation.measured} and its reference", ylabel="Measured - reference")
 
 
 def _scatter(axes: Axes, evaluation: Evaluation) -> None:
@@ -189,7 +189,7 @@ def _forest(key: tuple[str, str], axes: Axes, evaluation: Evaluation) -> None:
     estimates = [figures.flat()[key] for figures in evaluation.groups.values()]
     value, low, high = np.array([(e.value, e.low, e.high) for e in estimates], float).T
     rows = np.arange(len(estimates))
-    axes.figure.set(figheight=max(4.2, 0.22 * len(rows)))
+    axes.figure.set(figheight=max(3.9, 0.22 * len(rows)))
     if (whole := evaluation.overall.flat()[key].value) is not None:
         axes.axvline(whole, color=_MUTED, linewidth=0.8, linestyle="--")
     axes.hlines(rows, low, high, color=_ACCENT)

@@ -97,12 +97,14 @@ def detail_tables(evaluation: Evaluation) -> Iterator[TextTable]:
         for name, test in evaluation.between_groups.items()
     ]
     if tests:
-        yield TextTable(f"Difference by {evaluation.by}", ["Figure", "Chi-square", "df", "P", ""], tests)
+        yield TextTable(f"Difference by {evaluation.by}", ["Figure", "Chi-square", "df", "P", "Note"], tests)
 
 
 def _cell(estimate: Estimate) -> str:
     value, interval = rounded(estimate)
-    return f"{value} ({interval})" + ("" if estimate.p is None else f", P {p_value(estimate.p)}")
+    return f"{value} ({interval})" + (
+        "" if estimate.p is None else f", P\N{NO-BREAK SPACE}{p_value(estimate.p)}"
+    )
 
 
 def _side_by_side(title: str, columns: Mapping[str, Mapping[str, str]]) -> Iterator[TextTable]:
