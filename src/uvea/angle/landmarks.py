@@ -1,4 +1,4 @@
-"""The wall and the iris round one spur, in millimetres, mirrored if need be so that the pupil is to the right."""
+"""The wall and the iris round one spur, in millimetres, mirrored if need be to put the pupil on the right."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -12,7 +12,7 @@ _LOOSE_ROOT_MM = 0.1  # a mask may leave this much between the iris root and the
 
 
 class Wedge:
-    """The fluid between wall and iris, along lines square to the chord from the spur to a point on the wall."""
+    """The fluid between wall and iris, on lines square to the chord from the spur to a point on the wall."""
 
     def __init__(self, marks: Landmarks, distance_mm: float, reach_mm: float) -> None:
         self.axes = Axes.through(marks.spur, marks.wall_point(distance_mm))

@@ -18,10 +18,10 @@ class DeviceProfile:
     refraction: Refraction | None = None
 
     def spacing_mm(self, size_px: tuple[int, int]) -> tuple[float, float]:
-        """(x, y) for a picture of this (width, height). Any other size may be a crop, so it is refused."""
+        """(x, y) for a picture of this (width, height). Another size may be a crop, and is refused."""
         if tuple(size_px) != self.size_px:
             raise UveaError(
-                f"The profile {self.name} is for pictures of {self.size_px[0]} by {self.size_px[1]} pixels, not "
+                f"The profile {self.name} is for {self.size_px[0]} by {self.size_px[1]} pixels, not "
                 f"{size_px[0]} by {size_px[1]}. Use the scanner's own export, or pass --spacing-mm X,Y."
             )
         return self.field_mm[0] / self.size_px[0], self.field_mm[1] / self.size_px[1]

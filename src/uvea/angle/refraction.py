@@ -14,7 +14,7 @@ _BRIDGE_MM = 0.4  # how far from any sight of the outer surface a beam is still 
 
 
 class Refractor:
-    """Bends each beam by Snell's law at the two surfaces of the wall. All points are (x, depth) in millimetres."""
+    """Bends each beam by Snell's law at the two surfaces of the wall. Points are (x, depth) in mm."""
 
     def __init__(self, wall: list[Ring]) -> None:
         """`wall` is the raw outline of cornea and sclera, resampled."""

@@ -30,8 +30,9 @@ def scale_problem(
 ) -> str | None:
     """Why a spacing is refused, or None."""
     stated = f"a pixel spacing of {spacing_mm[0]:g} by {spacing_mm[1]:g} mm"
-    if not SPACING_RANGE_MM[0] <= min(spacing_mm) <= max(spacing_mm) <= SPACING_RANGE_MM[1]:
-        return f"{stated} is outside {SPACING_RANGE_MM[0]} to {SPACING_RANGE_MM[1]} mm: check the spacing and its unit"
+    finest_mm, coarsest_mm = SPACING_RANGE_MM
+    if not finest_mm <= min(spacing_mm) <= max(spacing_mm) <= coarsest_mm:
+        return f"{stated} is outside {finest_mm} to {coarsest_mm} mm: check the spacing and its unit"
     for length_mm, (what, least_mm, _, most_mm) in _yardsticks(wall_px, spurs_px, spacing_mm):
         if not least_mm <= length_mm <= most_mm:
             return (
@@ -42,7 +43,7 @@ def scale_problem(
 
 
 def working_spacing(wall_px: list[Ring], spurs_px: Mapping[Side, np.ndarray]) -> Spacing | None:
-    """The square pixel that would make this a typical eye. Good enough to judge contact by, never to report."""
+    """The square pixel that would make this a typical eye. To judge contact by, never to report."""
     for length_px, (_, _, typical_mm, _) in _yardsticks(wall_px, spurs_px, (1, 1)):
         if typical_mm / SPACING_RANGE_MM[1] <= length_px <= typical_mm / SPACING_RANGE_MM[0]:
             return typical_mm / length_px, typical_mm / length_px

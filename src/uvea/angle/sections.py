@@ -34,7 +34,7 @@ class Axes:
 
 
 class Comb:
-    """Lines of constant u, STEP_MM apart, one of them through the origin. NaN is a line that meets nothing."""
+    """Lines of constant u, STEP_MM apart, one through the origin. NaN is a line that meets nothing."""
 
     def __init__(self, axes: Axes, start_mm: float, stop_mm: float) -> None:
         self._axes, self._first = axes, round(start_mm / STEP_MM)

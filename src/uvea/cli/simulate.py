@@ -91,6 +91,6 @@ def ubm(
 def _write(modality: Any, out: Path, count: int, **options: Any) -> None:
     from uvea.simulation.scan_set import write_scans
 
-    with typer.progressbar(length=count, file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
+    with typer.progressbar(length=count, label="Simulating", file=sys.stderr) as progress:
         index = write_scans(modality, out, count=count, on_scan=lambda: progress.update(1), **options)
     print(f"Simulated {count} scan{'s' * (count != 1)}. The manifest is {index}", file=sys.stderr)

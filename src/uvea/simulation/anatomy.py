@@ -19,7 +19,7 @@ Draw = Callable[[float, float], float]
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
-    """What shapes an eye. The labels are then measured from its curves, so near a threshold they may differ."""
+    """What shapes an eye. Labels are measured from its curves, so near a threshold they may differ."""
 
     closed: bool = False
     pb: bool = False
@@ -88,7 +88,7 @@ def sample_eye(rng: np.random.Generator, traits: Traits) -> Eye:
     """Draw an eye. Its two halves are alike but not the same."""
     spur_r_mm = float(np.clip(rng.normal(5.8 if traits.closed else 5.9, 0.22), 5.3, 6.4))
     cornea = rng.uniform(7.2, 8.5), rng.uniform(-0.5, 0), rng.uniform(0.46, 0.62)
-    seed = rng.integers(2**63)
+    seed = int(rng.integers(2**63))
     draws = [_correlated(seed, rng) for _ in range(2)]
     walls = [_wall(draw, rng, spur_r_mm, *cornea, traits) for draw in draws]
 
@@ -227,7 +227,7 @@ def _iris_thickness_mm(draw: Draw, from_root_mm: np.ndarray, traits: Traits) -> 
 
 
 def _angle_gap_mm(draw: Draw, gap_mm: np.ndarray, ahead_mm: np.ndarray, traits: Traits) -> np.ndarray:
-    """Press the iris to the wall, or hold it off. `ahead_mm` is the distance from the spur towards the axis."""
+    """Press the iris to the wall, or hold it off. `ahead_mm` runs from the spur towards the axis."""
     apex_mm, pocket_mm = ahead_mm[-1], np.zeros_like(gap_mm)
     if traits.closed:
         pocket_end_mm = max(draw(-0.5, 0.25), 0)

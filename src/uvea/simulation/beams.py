@@ -55,8 +55,8 @@ class Beams:
         x_mm, path_mm = self.at_depth(rows_mm)
         column = np.maximum.accumulate(x_mm / self.frame.spacing_mm[0], axis=1)
         pixels = np.arange(width)
-        beam = np.array([np.interp(pixels, row, pixels) for row in column])
-        margin = np.minimum(pixels - column[:, :1], column[:, -1:] - pixels) + 0.5
+        beam: np.ndarray = np.array([np.interp(pixels, row, pixels) for row in column])
+        margin: np.ndarray = np.minimum(pixels - column[:, :1], column[:, -1:] - pixels) + 0.5
         margin = np.minimum(margin, (rows_mm[-1] - path_mm) / self.frame.spacing_mm[1])
         column, beam, margin = (
             cv2.resize(m.astype(np.float32), (width, height)) for m in (column, beam, margin)

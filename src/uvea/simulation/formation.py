@@ -60,7 +60,7 @@ def form_signal_db(
     blur_px = (0.3 if light else 0.45) * np.divide(style.grain_mm, frame.spacing_mm)
     signal = cv2.GaussianBlur(cv2.sqrt(signal), (0, 0), max(blur_px[0], 0.3), sigmaY=max(blur_px[1], 0.3))
     noise = power(style.noise_db + rng.uniform(0.1, 0.6) * rng.standard_normal(frame.size_px[0]))
-    signal *= signal
+    np.square(signal, out=signal)
     signal += noise
     level = np.log(signal, out=signal)
     if blur_px[0] < 0.5:  # a pixel coarser than the beam averages what it covers, after compression
@@ -99,7 +99,7 @@ def _log_speckle(frame: Frame, style: Style, rng: np.random.Generator) -> np.nda
     cell_px = np.maximum(grain_px / 2.5, 1)
     tile_px = min(frame.size_px[0], 512), min(frame.size_px[1], 384)  # repeated to fill a larger frame
     width, height = np.ceil(tile_px / cell_px).astype(int)
-    field = rng.standard_normal((height, width, 2), np.float32)
+    field: np.ndarray = rng.standard_normal((height, width, 2), np.float32)
     sigma = np.maximum(0.4 * grain_px / cell_px, 0.1)
     field = cv2.GaussianBlur(field, (0, 0), sigma[0], sigmaY=sigma[1])
     field = cv2.resize(field, tile_px, interpolation=cv2.INTER_CUBIC)

@@ -47,7 +47,7 @@ def sample_view(rng: np.random.Generator, ubm: bool) -> View:
 def sample_frame(
     rng: np.random.Generator, eye: Eye, style: Style, view: View, size_px: int | tuple[int, int] | None
 ) -> Frame:
-    """Aim the scanner: at the apex for a whole chamber, else at one spur, with the wall turned to the beam."""
+    """Aim at the apex for a whole chamber, else at one spur, with the wall turned to the beam."""
     ubm = style.modality == "ubm"
     if view == "chamber":
         field_mm = style.field_mm * rng.uniform(0.94, 1.06, 2)

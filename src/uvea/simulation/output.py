@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from uvea import __version__
 from uvea.errors import UveaError
 
 RECORD = ".uvea-simulated"  # a line for each file ever written here: its digest and its name
@@ -17,7 +16,7 @@ RECORD = ".uvea-simulated"  # a line for each file ever written here: its digest
 
 class OutputFolder:
     def __init__(self, path: Path, names: Iterable[str]) -> None:
-        """Refuses at once, before anything is written, if one of the names is taken by someone else's file."""
+        """Refuses, before anything is written, if one of the names is taken by someone else's file."""
         self._path = path
         record = path / RECORD
         written = set(record.read_bytes().splitlines(keepends=True)) if record.exists() else set()
@@ -45,7 +44,7 @@ class OutputFolder:
         """With a note inside that it is simulated, which survives renaming."""
         note = PngImagePlugin.PngInfo()
         note.add_text("Description", "Simulated. Not an image of a real eye.")
-        note.add_text("Software", f"uvea {__version__} simulate")
+        note.add_text("Software", "uvea simulate")
         grey = pixels.ndim == 3 and (pixels == pixels[..., :1]).all()
         buffer = io.BytesIO()
         Image.fromarray(pixels[..., 0] if grey else pixels).save(

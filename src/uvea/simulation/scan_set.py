@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from uvea.angle.criteria import CLOSURE, MECHANISMS
-from uvea.angle.result import ANGLE_MEASURES, CHAMBER_MEASURES, Refraction, ScanModality
+from uvea.angle.result import ANGLE_MEASURES, CHAMBER_MEASURES, Refraction, ScanModality, Side
 from uvea.errors import UveaError
 from uvea.simulation.framing import View
 from uvea.simulation.output import OutputFolder
@@ -20,7 +20,7 @@ MAX_SCANS = 100_000
 INDEX = "index.csv"
 _SPLITS = ("train",) * 4 + ("val",) + ("train",) * 4 + ("test",)
 _LABELS = {"closed": CLOSURE, **MECHANISMS}
-_SIDES = ("left", "right")
+_SIDES: tuple[Side, ...] = ("left", "right")
 
 
 def write_scans(
