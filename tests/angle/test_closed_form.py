@@ -56,9 +56,7 @@ def test_a_wedge_in_any_pose(spacing, tilt_deg):
     assert mirrored.side == "right"
     for name in ANGLE_MEASURES:
         values = np.array([getattr(each, name) for each in (angle, mirrored)], float)
-        assert values[0] == pytest.approx(
-            values[1], abs=0.1 if name.endswith("deg") else 0.002, nan_ok=True
-        ), name
+        assert values[0] == pytest.approx(values[1], abs=1e-6, nan_ok=True), name
 
 
 @pytest.mark.parametrize("bow", [0.35, -0.2])

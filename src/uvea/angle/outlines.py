@@ -40,7 +40,11 @@ class Ring:
 
     def resampled(self) -> "Ring":
         """With points at most STEP_MM apart, evenly."""
-        closed = np.vstack([np.column_stack([self.xy, self.cut]), [*self.xy[0], self.cut[0]]])
+        # Starting from the outermost point gives a mirror image the same samples.
+        start = np.hypot(*(self.xy - self.xy.mean(axis=0)).T).argmax()
+        closed = np.column_stack([self.xy, self.cut]).take(
+            start + np.arange(len(self.xy) + 1), 0, mode="wrap"
+        )
         arc = arc_lengths(closed[:, :2])
         stations = np.linspace(0, arc[-1], int(arc[-1] / STEP_MM) + 3, endpoint=False)
         x, y, cut = (np.interp(stations, arc, column) for column in closed.T)
