@@ -103,6 +103,11 @@ def measure_nerve_head(disc: np.ndarray, cup: np.ndarray, eye: Eye | None = None
     )
 
 
+def split_mask(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the disc and the cup are."""
+    return mask > RIM // 2, mask > (RIM + CUP) // 2
+
+
 def draw_mask(disc: np.ndarray, cup: np.ndarray | None, size_px: tuple[int, int]) -> np.ndarray:
     """A mask of (width, height) in which each pixel takes the value at its centre."""
     mask = np.zeros(size_px[::-1], np.uint8)

@@ -16,6 +16,13 @@ from uvea.errors import UveaError
 FORMAT = 1
 CARD_FILE = "card.json"
 BUNDLED = Path(__file__).parent / "bundled"
+# What inference reads from each task's card.
+_SETTINGS = {
+    "modality": {"size_px"},
+    "quality": {"size_px", "temperature"},
+    "disc": {"size_px", "view_dd", "locate_px", "vcdr_sd_scale"},
+    "glaucoma": {"size_px", "view_dd", "slope", "intercept", "low_below", "high_from"},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +109,8 @@ def _read_card(folder: Path) -> Card:
                 f"{folder}: made by a newer uvea (model format {fields['format']}). Upgrade uvea."
             )
         card = Card(**fields)
+        if missing := _SETTINGS.get(card.task, set()) - set(card.settings):
+            raise KeyError(f"its card lacks {', '.join(sorted(missing))}")
         for name, checksum in card.networks.items():
             if sha256(folder / f"{name}.onnx") != checksum:
                 raise UveaError(f"{folder}: damaged model: {name}.onnx does not match its card. {remedy}")

@@ -10,7 +10,31 @@ from numpy.random import Generator
 from uvea.simulation.photograph import log_uniform, smooth_field
 
 # Those that come inside the scikit-image package, so that nothing is downloaded.
-_SAMPLES = ["astronaut", "brick", "camera", "cat", "cell", "checkerboard", "clock", "coffee", "coins", "colorwheel", "grass", "gravel", "hubble_deep_field", "immunohistochemistry", "logo", "moon", "page", "rocket", "text"]
+_SAMPLES = (
+    *(
+        "astronaut",
+        "brick",
+        "camera",
+        "cat",
+        "cell",
+        "checkerboard",
+        "clock",
+        "coffee",
+        "coins",
+        "colorwheel",
+    ),
+    *(
+        "grass",
+        "gravel",
+        "hubble_deep_field",
+        "immunohistochemistry",
+        "logo",
+        "moon",
+        "page",
+        "rocket",
+        "text",
+    ),
+)
 
 
 @cache

@@ -9,7 +9,7 @@ import pandas as pd
 
 from uvea.errors import UveaError
 from uvea.fundus.disc import find_disc
-from uvea.fundus.geometry import CUP, RIM, draw_mask
+from uvea.fundus.geometry import CUP, RIM, draw_mask, split_mask
 from uvea.fundus.readability import why_unreadable
 from uvea.images import EyeImage, read_mask
 from uvea.images.margins import Content, find_content
@@ -73,8 +73,10 @@ def load_discs(
 def read_disc_mask(path: str, image: EyeImage) -> np.ndarray:
     mask = read_mask(path)
     if mask.shape[::-1] != image.size_px:
-        sizes = f"{mask.shape[1]} x {mask.shape[0]}, but its photograph is {image.size_px[0]} x {image.size_px[1]}"
-        raise UveaError(f"{path}: the mask is {sizes}. Save it at the photograph's size.")
+        raise UveaError(
+            f"{path}: the mask is {mask.shape[1]} x {mask.shape[0]} px, but its photograph is "
+            f"{image.size_px[0]} x {image.size_px[1]}. Save it at the photograph's size."
+        )
     if mask[0, 0] > RIM // 2 or not cv2.inRange(mask, RIM - 16, RIM + 16).any():  # type: ignore[call-overload]
         raise UveaError(
             f"{path}: not a disc mask. Use 0 for the background, {RIM} for the rim and {CUP} for the cup."
@@ -83,9 +85,7 @@ def read_disc_mask(path: str, image: EyeImage) -> np.ndarray:
 
 
 def _layers(mask: np.ndarray) -> np.ndarray:
-    return cv2.merge(
-        [cv2.threshold(mask, level, 255, cv2.THRESH_BINARY)[1] for level in (RIM / 2, (RIM + CUP) / 2)]
-    )
+    return cv2.merge([layer * np.uint8(255) for layer in split_mask(mask)])
 
 
 def _read_layers(path: str, image: EyeImage, content: Content) -> np.ndarray:

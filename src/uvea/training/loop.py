@@ -9,6 +9,7 @@ from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -90,9 +91,9 @@ def fit(recipe: Recipe, seconds: float, checkpoint: Path, fingerprint: str) -> P
             if now - saved > min(_CHECKPOINT_EVERY_S, max(seconds / 10, 2)) or progress.done == 1:
                 saved = now
                 _save(checkpoint, fingerprint, parts, progress)
-                left_s = round(max(seconds - progress.seconds, 0))
+                left = timedelta(seconds=round(max(seconds - progress.seconds, 0)))
                 recipe.job.say(
-                    f"{progress.done:4.0%}  step {progress.step}  loss {progress.loss:.4f}  {left_s // 60}:{left_s % 60:02} left"
+                    f"{progress.done:4.0%}  step {progress.step}  loss {progress.loss:.4f}  {left} left"
                 )
     networks.load_state_dict(average.module.state_dict())
     networks.to("cpu", memory_format=torch.contiguous_format).eval()

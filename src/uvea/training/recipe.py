@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.metrics import roc_auc_score
 from torch import nn
 
+from uvea import stats
 from uvea.models import Model
 from uvea.training.job import Job
 
@@ -57,7 +57,8 @@ class Recipe(ABC):
 
 
 def auc(truth: pd.Series, score: pd.Series) -> float:
-    return float(roc_auc_score(truth, score)) if truth.nunique() == 2 else np.nan
+    value = stats.auc(truth, score).value
+    return np.nan if value is None else value
 
 
 def stack(samples: list[dict[str, Any]]) -> Batch:

@@ -20,6 +20,10 @@ from uvea.training.loop import CHECKPOINT_FILE, fit
 from uvea.training.onnx_files import export, load_weights
 from uvea.training.recipe import Recipe
 
+_TERMS = (
+    "For research use only, and not a medical device. The terms of its training data apply to it: "
+    "most public eye data is for non-commercial research."
+)
 DRAFT_FOLDER = "draft"
 _FINISH_S = 15  # export and validation
 
@@ -65,7 +69,7 @@ def run(recipe_type: type[Recipe], job: Job, out: Path, minutes: float) -> Card:
         networks={file.stem: sha256(file) for file in files},
         settings=recipe.settings,
         training=training,
-        limits=recipe.limits,
+        limits=[*recipe.limits, _TERMS],
     )
     card.write(draft)
     model = Model(draft)

@@ -13,13 +13,14 @@ from torch.nn import functional
 
 from uvea.errors import UveaError
 from uvea.fundus.disc import find_disc
-from uvea.fundus.geometry import CUP, RIM, draw_mask, vertical_ratio
+from uvea.fundus.geometry import draw_mask, split_mask, vertical_ratio
 from uvea.images import EyeImage
 from uvea.images.margins import find_content
 from uvea.images.window import Window
 from uvea.models import Model
 from uvea.simulation import photograph
 from uvea.simulation.photograph import log_uniform
+from uvea.stats import dice
 from uvea.training.disc_set import CLOSE_DD, FIELD_PX, load_discs, read_disc_mask
 from uvea.training.job import Job, chances, read_each
 from uvea.training.networks import Segmenter, backbone
@@ -57,9 +58,8 @@ class Disc(Recipe):
         self.discs = load_discs(rows, size_px / _VIEW_DD, job.start)
         self.rows = self.discs.rows.drop(columns="found")
         if unmasked := rows["mask"].isna().sum():
-            job.say(
-                f"{unmasked} rows have no mask. The starting model labelled {self.rows['mask'].isna().sum()} of them."
-            )
+            labelled_now = self.rows["mask"].isna().sum()
+            job.say(f"{unmasked} rows have no mask. The starting model labelled {labelled_now} of them.")
         train = self.rows[~self.rows["validation"]]
         self.train = list(train.itertuples())
         labelled = train["mask"].notna().to_numpy()
@@ -212,26 +212,17 @@ class Disc(Recipe):
 
 def _score(model: Model, row: Any, image: EyeImage) -> dict[str, float]:
     content = find_content(image.pixels)
-    disc = find_disc(model, content)[0]
-    if disc is None:
+    found = find_disc(model, content)[0]
+    if found is None:
         return {"source": row.source}
-    outlines = [
-        image.to_input_px(outline + content.origin_px) for outline in (disc.outline, disc.cup_outline)
-    ]
-    drawn, truth = draw_mask(outlines[0], outlines[1], image.size_px), read_disc_mask(row.mask, image)
-    return {"source": row.source, "spread": disc.vcdr_spread} | compare_masks(
-        drawn, truth, vertical_ratio(*outlines)
-    )
-
-
-def compare_masks(drawn: np.ndarray, truth: np.ndarray, vcdr: float) -> dict[str, float]:
-    scores, heights = {}, []
-    for name, level in (("disc", RIM / 2), ("cup", (RIM + CUP) / 2)):
-        a, b = drawn > level, truth > level
-        if b.any():
-            scores[f"{name}_dice"] = 2 * (a & b).sum() / (a.sum() + b.sum())
-            heights.append(b.any(axis=1).sum())
-    return scores | ({"vcdr_error": vcdr - heights[1] / heights[0]} if len(heights) == 2 else {})
+    disc, cup = (image.to_input_px(line + content.origin_px) for line in (found.outline, found.cup_outline))
+    drawn_disc, drawn_cup = split_mask(draw_mask(disc, cup, image.size_px))
+    true_disc, true_cup = split_mask(read_disc_mask(row.mask, image))
+    scores = {"source": row.source, "disc_dice": dice(true_disc, drawn_disc), "spread": found.vcdr_spread}
+    if true_cup.any():
+        true_vcdr = true_cup.any(axis=1).sum() / true_disc.any(axis=1).sum()
+        scores |= {"cup_dice": dice(true_cup, drawn_cup), "vcdr_error": vertical_ratio(disc, cup) - true_vcdr}
+    return scores
 
 
 @cache

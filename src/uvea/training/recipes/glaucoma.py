@@ -51,9 +51,7 @@ class Glaucoma(Recipe):
         self.discs = load_discs(rows, self.size_px / _VIEW_DD, self.disc_model, use_masks=False)
         self.rows = self.discs.rows.drop(columns="found")
         if len(self.rows) < len(rows):
-            job.say(
-                f"{len(rows) - len(self.rows)} of {len(rows)} photographs show no readable disc and are left out."
-            )
+            job.say(f"{len(rows) - len(self.rows)} of {len(rows)} show no readable disc and are left out.")
         train = self.discs.rows[~self.rows["validation"]]
         if train["glaucoma"].nunique() < 2:
             raise UveaError(
@@ -137,8 +135,8 @@ class Recalibration(Glaucoma):
         self.rows = self.rows.assign(validation=True)  # no weight is learnt, so every eye can calibrate
         if _rarer_class(self.rows) < _MIN_TO_CALIBRATE:
             raise UveaError(
-                f"{job.names}: recalibrating needs {_MIN_TO_CALIBRATE} readable eyes with glaucoma and as many "
-                f"without, but one kind has {_rarer_class(self.rows)}. Label more."
+                f"{job.names}: recalibrating needs {_MIN_TO_CALIBRATE} readable eyes with glaucoma "
+                f"and as many without, but one kind has {_rarer_class(self.rows)}. Label more."
             )
 
     def build(self) -> nn.ModuleDict:
@@ -173,7 +171,8 @@ def fit_calibration(scores: np.ndarray, rows: pd.DataFrame, prevalence: float) -
     )
     if slope <= 0:
         raise UveaError(
-            "The model scores healthy eyes above glaucomatous ones. Check that 1 means glaucoma, or train for longer."
+            "The model scores healthy eyes above glaucomatous ones. "
+            "Check that 1 means glaucoma, or train for longer."
         )
     p = sigmoid(slope * scores + intercept)
     low, high = sorted(

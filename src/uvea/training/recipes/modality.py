@@ -132,7 +132,7 @@ class Modality(Recipe):
 def _like_an_angiogram(photo: np.ndarray, rng: Generator) -> np.ndarray:
     """Dye makes the vessels, dark in a photograph, bright."""
     green = photo[..., 1].astype(np.float32)
-    closed = cv2.morphologyEx(green, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-    vessels = (closed - green) / (np.percentile(closed - green, 99) + 1)
+    closed = cv2.morphologyEx(green, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)) * (green > 3)
+    vessels = np.maximum(closed - green, 0) / (np.percentile(closed - green, 99) + 1)
     levels = closed / (closed.mean() + 1) * rng.uniform(20, 90) + vessels * rng.uniform(60, 150)
     return cv2.cvtColor(np.clip(levels, 0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)

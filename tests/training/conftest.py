@@ -1,0 +1,50 @@
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+import skimage.data
+import timm
+from PIL import Image
+
+import uvea
+from uvea.fundus.geometry import draw_mask, middle
+
+
+@pytest.fixture(autouse=True)
+def no_downloads(monkeypatch):
+    create = timm.create_model
+    monkeypatch.setattr(
+        timm, "create_model", lambda name, **options: create(name, **options | {"pretrained": False})
+    )
+
+
+@pytest.fixture(scope="session")
+def clinic(tmp_path_factory):
+    """A manifest of 24 altered copies of one photograph. Its grader draws every cup at 0.7 of the disc.
+
+    The odd ones have a pale middle painted in, and count as glaucoma.
+    """
+    folder, rng = tmp_path_factory.mktemp("clinic"), np.random.default_rng(0)
+    retina = cv2.resize(skimage.data.retina(), (600, 600), interpolation=cv2.INTER_AREA)
+    disc = uvea.analyze(retina).disc_outline_px
+    mask = draw_mask(disc, middle(disc) + 0.7 * (disc - middle(disc)), (600, 600))
+    Image.fromarray(mask).save(folder / "mask.png")
+    pale = cv2.GaussianBlur((mask == 255) * 0.75, (0, 0), 2)[..., None]
+    rows = []
+    for number in range(24):
+        pixels = retina * (1 - pale) + pale * (255, 235, 190) if number % 2 else retina
+        Image.fromarray((pixels * rng.uniform(0.7, 1, 3)).astype(np.uint8)).save(
+            folder / f"{number}.jpg", quality=92
+        )
+        quality = ("good", "usable", "reject")[number % 3]
+        rows.append(
+            {
+                "file": f"{number}.jpg",
+                "patient": number // 2,
+                "mask": "mask.png",
+                "glaucoma": number % 2,
+                "quality": quality,
+            }
+        )
+    pd.DataFrame(rows).to_csv(folder / "index.csv", index=False)
+    return folder / "index.csv"
