@@ -42,6 +42,7 @@ def test_the_exit_status_and_the_summary(jpeg):
     done = run("out")
     assert done.returncode == 1
     assert re.search(r"2 rows in .* \(1 kept from an earlier run\): 1 measured, 1 failed", done.stderr)
+    assert f"{Path('in/b.jpg')}: the file is empty" in done.stderr
     assert str(Path("out/report.html")) in done.stderr
 
 

@@ -13,13 +13,16 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from uvea.errors import UveaError
 
 T = TypeVar("T")
+_Process = subprocess.Popen[bytes]
 
+_START_TIMEOUT_S = 300
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -39,18 +42,21 @@ def usable_cores() -> int:
 
 
 class Pool:
-    """Runs importable functions in up to `size` processes. One starts only when all the others are busy."""
+    """Runs importable functions in up to `size` processes. One starts only when all the others are busy.
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    A new process first runs `prepare`, so that slow imports do not count against a call's `timeout_s`.
+    """
+
+    def __init__(self, size: int, timeout_s: float, prepare: Callable[[], object]) -> None:
+        self.size, self._timeout_s, self._prepare = size, timeout_s, prepare
         self._threads = ThreadPoolExecutor(size)
         self._lock = threading.Lock()
-        self._idle: list[subprocess.Popen[bytes]] = []
-        self._alive: set[subprocess.Popen[bytes]] = set()
+        self._idle: list[_Process] = []
+        self._alive: set[_Process] = set()
         self._closed = False
 
-    def submit(self, function: Callable[..., T], *arguments: Any, timeout_s: float) -> Future[T]:
-        return self._threads.submit(self._call, pickle.dumps((function, arguments, timeout_s)), timeout_s)
+    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        return self._threads.submit(self._call, partial(function, *arguments))
 
     def close(self) -> None:
         """Stop at once, whatever is under way."""
@@ -62,36 +68,30 @@ class Pool:
         for process in self._idle:
             self._bury(process)
 
-    def _call(self, request: bytes, timeout_s: float) -> Any:
+    def _call(self, call: Callable[[], T]) -> T:
         for _ in range(2):  # the first loss may be no fault of the call: a lack of memory, a suspended job
-            process = self._take()
-            assert process.stdin and process.stdout
-            deadline = time.monotonic() + timeout_s
-            watchdog = threading.Timer(timeout_s, process.kill)
-            watchdog.start()
+            process, fresh = self._take()
             try:
-                process.stdin.write(request)
-                process.stdin.flush()
-                value, fault = pickle.load(process.stdout)
-            except (EOFError, OSError, pickle.UnpicklingError):
-                hung = time.monotonic() >= deadline
+                if fresh:
+                    _ask(process, self._prepare, _START_TIMEOUT_S)
+                value, fault = _ask(process, call, self._timeout_s)
+            except WorkerLostError as error:
                 self._bury(process)
+                lost = error
                 continue
-            finally:
-                watchdog.cancel()
             with self._lock:
                 self._idle.append(process)
             if fault:
                 raise fault
             return value
-        raise WorkerLostError(f"took more than {timeout_s:g} s" if hung else "crashed")
+        raise lost
 
-    def _take(self) -> subprocess.Popen[bytes]:
+    def _take(self) -> tuple[_Process, bool]:
         with self._lock:
             if self._closed:
                 raise WorkerLostError("was stopped")
             if self._idle:
-                return self._idle.pop()
+                return self._idle.pop(), False
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "uvea.batch.worker"],
                 stdin=subprocess.PIPE,
@@ -100,10 +100,26 @@ class Pool:
                 env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             )
             self._alive.add(process)
-            return process
+            return process, True
 
-    def _bury(self, process: subprocess.Popen[bytes]) -> None:
+    def _bury(self, process: _Process) -> None:
         with suppress(OSError), process:  # closes its pipes and waits for it
             process.kill()
         with self._lock:
             self._alive.discard(process)
+
+
+def _ask(process: _Process, call: Callable[[], Any], timeout_s: float) -> tuple[Any, Exception | None]:
+    assert process.stdin and process.stdout
+    deadline = time.monotonic() + timeout_s
+    watchdog = threading.Timer(timeout_s, process.kill)
+    watchdog.start()
+    try:
+        pickle.dump((call, timeout_s), process.stdin)
+        process.stdin.flush()
+        return pickle.load(process.stdout)
+    except (EOFError, OSError, pickle.UnpicklingError):
+        hung = time.monotonic() >= deadline
+        raise WorkerLostError(f"took more than {timeout_s:g} s" if hung else "crashed") from None
+    finally:
+        watchdog.cancel()

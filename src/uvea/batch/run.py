@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from uvea.images.image import Modality
 
 FORMAT = 1  # of the files in a results folder
+_FAILURES_NAMED = 5
 
 PathLike = str | os.PathLike[str]
 
@@ -38,6 +41,7 @@ class Summary:
     results: Path
     eyes: Path | None
     report: Path | None
+    failures: dict[str, str]  # the first few files that failed, and why
     warnings: list[str]
 
 
@@ -93,8 +97,8 @@ def analyze_folder(
         "masks": masks,
         "report": report,
     }
-    with closing(Pool(workers or usable_cores())) as pool:
-        description = pool.submit(describe, settings, timeout_s=max(timeout_s, 120))
+    with closing(Pool(workers or usable_cores(), timeout_s, prepare=partial(describe, settings))) as pool:
+        description = pool.submit(describe, settings)
         facts = Facts(modality, spacing_mm, manifest)  # while the first worker starts
         try:
             model_versions, measured = description.result()
@@ -104,12 +108,18 @@ def analyze_folder(
         with open_folder(out) as folder:
             total = sum(folder.store.add_inputs(position, files) for position, files in enumerate(found))
             warnings = facts.check_against(folder.store.inputs())
-            scheduler = Scheduler(folder, pool, facts, settings, versions, timeout_s, progress, total)
+            scheduler = Scheduler(folder, pool, facts, settings, versions, progress, total)
             scheduler.run()
             counts = _export(folder, measured, versions | {"inputs": paths, "options": options})
+            failed = (
+                (row["file"], row["reason"]) for row in folder.store.rows() if row["status"] == "failed"
+            )
+            failures = dict(islice(failed, min(counts.status["failed"], _FAILURES_NAMED)))
     warnings += [f"A file that was edited by hand is kept as {path}" for path in folder.set_aside]
     eyes = out / EYES if counts.referral else None
-    return Summary(counts, scheduler.reused, out / RESULTS, eyes, out / REPORT if report else None, warnings)
+    return Summary(
+        counts, scheduler.reused, out / RESULTS, eyes, out / REPORT if report else None, failures, warnings
+    )
 
 
 def _export(folder: ResultsFolder, measured: list[str], run: dict[str, Any]) -> Counts:

@@ -28,7 +28,6 @@ class Scheduler:
     facts: Facts
     settings: Settings
     versions: dict[str, Any]  # of everything that makes a result
-    timeout_s: float
     progress: Progress
     total: int  # rows; it grows as files turn out to have several frames
     done: int = 0
@@ -45,7 +44,7 @@ class Scheduler:
                 task = self._frames.popleft() if self._frames else next(tasks, None)
                 if task is None:
                     break
-                running[self.pool.submit(measure, task, self.settings, timeout_s=self.timeout_s)] = task
+                running[self.pool.submit(measure, task, self.settings)] = task
             if not running:
                 return
             # Without a timeout, Windows would hold back Ctrl-C.
@@ -89,7 +88,7 @@ class Scheduler:
             reason = f"reading or measuring it {error}, twice: the file may be damaged"
         frames = 1
         with suppress(UveaError):  # the header may be sound, and the other frames with it
-            frames = self.pool.submit(count_frames, task, timeout_s=self.timeout_s).result()
+            frames = self.pool.submit(count_frames, task).result()
         return Outcome(unmeasured(task, reason), frames)
 
     def _save(self, task: Task, outcome: Outcome) -> None:

@@ -14,12 +14,12 @@ def main() -> None:
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that what a library prints cannot be taken for an answer
     while calls.peek(1):
-        function, arguments, timeout_s = pickle.load(calls)
+        call, timeout_s = pickle.load(calls)
         faulthandler.dump_traceback_later(2 * timeout_s, exit=True)  # ends a hang that outlives the parent
         value = None
         fault: Exception | None = None
         try:
-            value = function(*arguments)
+            value = call()
         except UveaError as error:
             fault = UveaError(str(error))
         except Exception:

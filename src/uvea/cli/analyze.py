@@ -133,6 +133,8 @@ def _summary_lines(summary: "Summary", seconds: float) -> Iterator[str]:
         "Report": summary.report,
     }
     yield from (f"  {label:<9} {detail}" for label, detail in details.items() if detail)
+    for file, reason in summary.failures.items():
+        yield f"Failed: {file if file.isprintable() else repr(file)}: {reason}"
     yield from summary.warnings
     if counts.status["ok"] < counts.rows:
         yield "The `reason` column says why a row has no measurements."
