@@ -99,9 +99,10 @@ def test_deep_pictures_keep_their_brightness(tmp_path, photo, white, grey, suffi
     assert np.array_equal(read_image(tmp_path / f"a{suffix}").pixels, expected)
 
 
+@pytest.mark.parametrize("compression", [None, "zlib"])
 @pytest.mark.parametrize("planar", [False, True])
 @pytest.mark.parametrize("orientation", [1, 3, 6])
-def test_deep_tiff_pages_in_any_layout(tmp_path, photo, planar, orientation):
+def test_deep_tiff_pages_in_any_layout(tmp_path, photo, planar, orientation, compression):
     pages = np.stack([photo, photo[::-1]]).astype(np.uint16) * 257
     tifffile.imwrite(
         tmp_path / "a.tif",
@@ -109,6 +110,7 @@ def test_deep_tiff_pages_in_any_layout(tmp_path, photo, planar, orientation):
         photometric="rgb",
         planarconfig="separate" if planar else "contig",
         byteorder=">",
+        compression=compression,
         extratags=[(0x0112, "H", 1, orientation, False)],
     )
     with open_image(tmp_path / "a.tif") as source:

@@ -23,7 +23,7 @@ class _Modality(StrEnum):
 
 
 def analyze(
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Image files, or folders of them.")],
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT", help="Image files, or folders of them.")],
     out: Annotated[str, typer.Option("--out", "-o", metavar="OUT", help="The folder for the results.")],
     modality: Annotated[
         _Modality, typer.Option(help="What the images are. With auto, the header or the pixels decide.")

@@ -100,10 +100,13 @@ class PictureFile:
         tags = self._picture.tag_v2
         if self._picture.mode not in ("RGB", "RGBA") or tags[TiffImagePlugin.BITSPERSAMPLE][0] <= 8:
             return self._shallow()
-        if tags.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2:  # OpenCV scrambles separate planes
+        # tifffile needs half the memory and gets separate planes right, but only OpenCV can unpack LZW.
+        planar = tags.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
+        if planar or self._picture.info["compression"] == "raw":
             import tifffile
 
-            return _turned(np.moveaxis(tifffile.imread(self._file, key=frame), 0, -1), self._turn())
+            pixels = tifffile.imread(self._file, key=frame)
+            return _turned(np.moveaxis(pixels, 0, -1) if planar else pixels, self._turn())
         mapped = np.memmap(self._stream, np.uint8, "r")
         return _from_bgr(cv2.imdecodemulti(mapped, cv2.IMREAD_UNCHANGED, range=(frame, frame + 1))[1][0])
 
