@@ -27,7 +27,7 @@ STAGES = {
     "quality": [("eyeq_small eyeq", 6)],
     "disc": [
         ("refuge_crop refuge_field origa palm", 7),
-        (f"{MASKED} odir acrima sjchoi86 les_av drive fives_sample ridb", 25),
+        (f"{MASKED} odir acrima les_av drive fives_sample", 24),
     ],
     "glaucoma": [("refuge_crop refuge_field origa odir drishti_field acrima", 10)],
 }

@@ -107,7 +107,7 @@ def analyze(
         read = as_image(image)
     else:
         try:
-            read = read_image(image, frame=frame, min_side_px=DECODE_SIDE_PX)
+            read = read_image(image, frame=frame, min_side_px=DECODE_SIDE_PX, modality=modality)
         except ImageError as error:
             return Result(status=error.status, file=os.fspath(image), frame=frame, reason=error.reason)
     return analyzer(replace(read, modality=modality or read.modality, eye=eye or read.eye))

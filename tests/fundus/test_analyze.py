@@ -111,7 +111,7 @@ def others():
     yield np.zeros((20, 20), np.uint8)
 
 
-@pytest.mark.parametrize("pixels", others())
+@pytest.mark.parametrize("pixels", list(others()))
 def test_other_pictures_are_skipped_and_give_no_numbers_even_if_called_fundus(pixels):
     result = uvea.analyze(pixels)
     assert (result.status, result.modality) == ("skipped", None)

@@ -34,7 +34,7 @@ def test_no_patient_is_on_both_sides_and_test_patients_on_neither(seed, splits):
 def test_torch_and_onnx_runtime_agree_on_the_bundled_weights():
     model = Model("disc")
     view = Window(225, 642, 300).cut(skimage.data.retina(), model.settings["size_px"])[None]
-    network = Segmenter(backbone(model.card.method, False), len(view[0]), 2, 1, (96, 64, 32)).eval()
+    network = Segmenter(backbone(model.card.method, False), len(view[0]), 2, 2, (96, 64, 32)).eval()
     load_weights(network, model.path("outline"))
     with torch.no_grad():
         for ours, theirs in zip(model.run("outline", view), network(torch.from_numpy(view)), strict=True):

@@ -82,7 +82,7 @@ def _locate(model: Model, content: Content) -> tuple[list[Window], float]:
 def _outline(model: Model, pixels: np.ndarray, around: Window, *, mirror: bool) -> Disc | None:
     window = around.scaled(model.settings["view_dd"])
     view = window.cut(pixels, model.settings["size_px"])
-    maps, readable = model.run("outline", with_mirror(view) if mirror else view[None])
+    maps, verdicts = model.run("outline", with_mirror(view) if mirror else view[None])
     logits = (maps[0] + maps[1, :, :, ::-1]) / 2 if mirror else maps[0]
     disc_logits, cup_logits = (cv2.resize(plane, None, fx=2, fy=2) for plane in logits)
     cup_logits = np.minimum(cup_logits, disc_logits)
@@ -103,7 +103,7 @@ def _outline(model: Model, pixels: np.ndarray, around: Window, *, mirror: bool) 
     return Disc(
         outline=window.to_picture(disc, len(disc_logits)),
         cup_outline=window.to_picture(cup, len(disc_logits)),
-        p_readable=float(sigmoid(readable.mean())),
+        p_readable=float(sigmoid(verdicts[:, 0].mean())),
         edge_blur_dd=float((extent(wide_disc) - extent(narrow_disc)).mean() / size / 2),
         vcdr_spread=float(np.hypot(cup_spread, disc_spread) / 2),
     )

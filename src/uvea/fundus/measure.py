@@ -76,7 +76,7 @@ def _grade(model: Model, content: Content, disc: Disc | None, unreadable: Unread
         graded = grade(model, content)
     if unreadable is None:
         return graded
-    # Nothing else is wrong with a good photograph that shows no disc: it was aimed elsewhere.
-    fault = unreadable.fault or (None if graded.faults else "field")
+    # A sharp photograph that shows no disc was aimed elsewhere.
+    fault = unreadable.fault or (None if "focus" in graded.faults else "field")
     faults = graded.faults if fault is None or fault in graded.faults else (*graded.faults, fault)
     return Grade(graded.p_gradable, "usable" if graded.quality == "good" else graded.quality, faults)

@@ -48,7 +48,7 @@ class Job:
                     )
         rows = pd.concat(tables, ignore_index=True)
         rows = rows.reindex(
-            columns=rows.columns.union(["patient", "split", "eye", "mask", "modality", "label"])
+            columns=rows.columns.union(["patient", "split", "eye", "mask", "glaucoma", "modality", "label"])
         )
         usable = rows.dropna(subset=["file", label or "file"])
         if len(usable) < len(rows):
