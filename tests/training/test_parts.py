@@ -10,8 +10,9 @@ from scipy.special import expit
 from uvea.images.window import Window
 from uvea.models import Model
 from uvea.training.job import split_by_patient
-from uvea.training.networks import Segmenter, backbone
+from uvea.training.networks import backbone
 from uvea.training.onnx_files import load_weights
+from uvea.training.recipes.disc import Outliner
 from uvea.training.recipes.glaucoma import balanced_chances, fit_calibration
 from uvea.training.views import Pose
 
@@ -34,7 +35,7 @@ def test_no_patient_is_on_both_sides_and_test_patients_on_neither(seed, splits):
 def test_torch_and_onnx_runtime_agree_on_the_bundled_weights():
     model = Model("disc")
     view = Window(225, 642, 300).cut(skimage.data.retina(), model.settings["size_px"])[None]
-    network = Segmenter(backbone(model.card.method, False), len(view[0]), 2, 2, (96, 64, 32)).eval()
+    network = Outliner(backbone(model.card.method, False), len(view[0]), sources=1).eval()
     load_weights(network, model.path("outline"))
     with torch.no_grad():
         for ours, theirs in zip(model.run("outline", view), network(torch.from_numpy(view)), strict=True):

@@ -14,15 +14,16 @@ from uvea.models import Card, Model
 METHODS = {
     "modality": {"mobilenet-v4": "modality.Modality"},
     "quality": {
-        **dict.fromkeys(("mobilenet-v4", "mobilenet-v3", "resnet-18"), "quality.Quality"),
+        **dict.fromkeys(("mobilenet-v4", "resnet-18-slim", "resnet-18"), "quality.Quality"),
         "saliency-forest": "saliency_forest.SaliencyForest",
     },
-    "disc": dict.fromkeys(("mobilenet-v4", "mobilenet-v3", "resnet-18"), "disc.Disc"),
+    "disc": dict.fromkeys(("resnet-18-slim", "resnet-18", "mobilenet-v4"), "disc.Disc"),
     "glaucoma": {
-        **dict.fromkeys(("mobilenet-v4", "mobilenet-v3", "resnet-18"), "glaucoma.Glaucoma"),
+        **dict.fromkeys(("resnet-18-slim", "resnet-18", "mobilenet-v4"), "glaucoma.Glaucoma"),
         "inception-v3": "glaucoma.PublishedGlaucoma",
         "recalibrate": "glaucoma.Recalibration",
     },
+    "anterior": dict.fromkeys(("mobilenet-v4", "unet++", "resnet-18"), "anterior.Anterior"),
 }
 _SIZES_PX = range(96, 1025, 32)
 

@@ -12,8 +12,8 @@ from uvea.errors import UveaError
 
 BACKBONES = {
     "mobilenet-v4": "mobilenetv4_conv_small.e2400_r224_in1k",
-    "mobilenet-v3": "mobilenetv3_large_100.ra_in1k",
     "resnet-18": "resnet18.a1_in1k",
+    "resnet-18-slim": "resnet18.a1_in1k",  # without its last stage, which holds three quarters of the weights
     "inception-v3": "inception_v3.tv_in1k",
 }
 
@@ -49,8 +49,9 @@ class _FullPrecisionConv(nn.Conv2d):
 def backbone(method: str, pretrained: bool) -> Any:
     """An encoder that returns its feature maps, finest first."""
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the ImageNet classifier goes unused
+    stages: dict[str, Any] = {"out_indices": range(4)} if method == "resnet-18-slim" else {}
     try:
-        encoder = timm.create_model(BACKBONES[method], pretrained=pretrained, features_only=True)
+        encoder = timm.create_model(BACKBONES[method], pretrained=pretrained, features_only=True, **stages)
     except OSError as error:
         raise UveaError(
             f"Could not download the ImageNet weights {BACKBONES[method]} ({error}). "

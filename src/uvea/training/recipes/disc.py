@@ -29,7 +29,8 @@ _OFFSET_GAIN = 20  # offsets must learn a source's habit before the network lear
 
 class Outliner(Segmenter):
     def __init__(self, encoder: Any, size_px: int, sources: int) -> None:
-        super().__init__(encoder, size_px, maps=2, classes=2, widths=(96, 64, 32))
+        doublings = sum(stride > 4 for stride in encoder.feature_info.reduction())
+        super().__init__(encoder, size_px, maps=2, classes=2, widths=(96, 64, 32)[-doublings:])
         # As logits, for each source: how much larger it draws disc and cup, and how common glaucoma is.
         # They are not exported, so no result depends on where a photograph came from.
         self.offsets = nn.Parameter(torch.zeros(sources * 3))
@@ -42,6 +43,7 @@ class Disc(Recipe):
         "Reads the cup from one photograph, without depth.",
         "Not validated on ultra-widefield, scanning-laser or infrared images, or on swollen discs.",
     ]
+    default_size_px = 160
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
