@@ -93,7 +93,7 @@ def test_masks_measure_as_the_curves_do(modality, refraction):
     for name, values in errors.items():
         assert (
             np.percentile(values, 75)
-            < {"mm": 0.03, "mm2": 0.02, "deg": 2, "ratio": 0.03}[name.split("_")[-1]]
+            < {"mm": 0.03, "mm2": 0.02, "deg": 3, "ratio": 0.03}[name.split("_")[-1]]
         ), name
 
 

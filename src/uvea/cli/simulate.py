@@ -45,7 +45,7 @@ def asoct(
     """Anterior-segment OCT scans, with masks, spurs and true biometry.
 
     \b
-    Styles: oct_blue, oct_speckled, oct_averaged, oct_grey, oct_dark, oct_spectral.
+    Styles: oct_blue, oct_speckled, oct_averaged, oct_grey, oct_dark, oct_spectral, oct_coarse.
 
     \b
     Examples:
@@ -78,7 +78,7 @@ def ubm(
     """Ultrasound biomicroscopy scans, with masks, spurs and true biometry.
 
     \b
-    Styles: ubm_soft, ubm_contrast, ubm_grainy.
+    Styles: ubm_soft, ubm_contrast, ubm_grainy, ubm_fine.
 
     \b
     Examples:

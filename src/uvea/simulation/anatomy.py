@@ -32,7 +32,7 @@ class Traits:
     def random(cls, rng: np.random.Generator) -> "Traits":
         """Each mechanism is drawn apart from the others, and in open eyes too."""
         closed = rng.random() < 0.5
-        chances = (0.55, 0.4, 0.45, 0.2, 0.0) if closed else (0.2, 0.2, 0.2, 0.04, 0.1)
+        chances = (0.55, 0.4, 0.45, 0.2, 0.0) if closed else (0.3, 0.2, 0.2, 0.04, 0.1)
         pb, tpi, alcb, lens_driven, implant = (rng.random(5) < chances).tolist()
         return cls(closed=closed, pb=pb, tpi=tpi, alcb=alcb, lens_driven=lens_driven, implant=implant)
 
@@ -154,7 +154,7 @@ def _wall(
     outer += draw(0, 0.02) * _ripple(rng, 0.7) * sigmoid((behind_mm - 0.5) / 0.3)  # conjunctiva
 
     steepness = draw(0.4, 1.8)
-    insertion_mm = draw(0.0, 0.15) if traits.closed else draw(0.0, 0.36)
+    insertion_mm = draw(0.0, 1.0) ** 1.4 * (0.15 if traits.closed else 0.25 if traits.pb else 0.6)
     root = spur + _index(insertion_mm / np.hypot(1, 0.6 + steepness))
     band_mm = steepness * np.clip(behind_mm, 0, behind_mm[root])
     roof = inner + band_mm * bell(np.maximum(R_MM - R_MM[root], 0) / 0.4)
@@ -184,7 +184,7 @@ def _iris(
     # The back surface lies on the lens for a stretch, then arches to the root.
     lift_off = _index(draw(0.05, 0.25) if traits.pb else draw(0.15, 0.17 * from_root_mm[0]))
     along = np.minimum(from_root_mm / from_root_mm[lift_off], 1)
-    bow_mm = draw(0.36, 0.6) if traits.pb else draw(-0.08, 0.16) + (0 if traits.closed else 0.13)
+    bow_mm = draw(0.36, 0.6) if traits.pb else draw(-0.08, 0.16) + (-0.03 if traits.closed else 0.09)
     arch = 4 * along * (1 - along) * (1 + draw(-0.3, 0.5) * (0.5 - along))
     back = (roof[-1] + 1.1 * thickness_mm[-1]) * (1 - along) + lens[lift_off] * along - bow_mm * arch
     back[:lift_off] = lens[:lift_off]
@@ -239,7 +239,16 @@ def _angle_gap_mm(draw: Draw, gap_mm: np.ndarray, ahead_mm: np.ndarray, traits: 
     pressed = np.exp(-open_mm / draw(0.5, 1.2)) * (1 - open_mm / open_mm[0])
     gap_mm = gap_mm - gap_mm[np.argmax(open_mm == 0)] * pressed
     narrowest_mm = draw(0.12, 0.4) * (1 - np.exp(-open_mm / 0.6)) + 0.1 * open_mm
-    return np.where(open_mm > 0, np.maximum(gap_mm, narrowest_mm), pocket_mm)
+    gap_mm = np.maximum(gap_mm, narrowest_mm)
+    # Many are pressed to a slit, which is what is hard to tell from contact. A bowed iris comes nearest.
+    slit_mm = (0.02 + draw(0.03, 0.3) * open_mm) * (1 - np.exp(-open_mm / 0.06)) + 0.12 * open_mm**2
+    slit = (
+        np.clip(draw(-1.5, 3), 0, 1)
+        * bell(open_mm / (2.0 if traits.pb else 0.9))
+        * (1 - (open_mm / open_mm[0]) ** 2)
+    )
+    push_mm = np.clip(gap_mm - slit_mm, 0, 0.3 if traits.pb else 0.1)
+    return np.where(open_mm > 0, gap_mm - slit * push_mm, pocket_mm)
 
 
 def _iris_relief_mm(draw: Draw, rng: np.random.Generator, from_root_mm: np.ndarray) -> np.ndarray:

@@ -139,6 +139,21 @@ STYLES: dict[str, Style] = {
         focus_loss_db=5,
         flare_mm=0.04,
     ),
+    "oct_coarse": replace(
+        _SINGLE,
+        field_mm=(16, 8.5),
+        grain_mm=(0.06, 0.02),
+        frames=3,
+        noise_db=-25,
+        black_db=-1,
+        white_db=6,
+        cornea_db=-13,
+        iris_db=-4,
+        lens_db=-21,
+        sclera_loss_per_mm=2.3,
+        haze_db=-12,
+        flare_mm=0.07,
+    ),
     "ubm_soft": _SOFT,
     "ubm_contrast": replace(
         _SOFT,
@@ -153,7 +168,21 @@ STYLES: dict[str, Style] = {
     "ubm_grainy": replace(
         _SOFT, field_mm=(16, 13), grain_mm=(0.1, 0.04), noise_db=-27, black_db=-2, white_db=9, cornea_db=-19
     ),
+    "ubm_fine": replace(
+        _SOFT,
+        field_mm=(14.5, 10.5),
+        grain_mm=(0.055, 0.025),
+        frames=2,
+        noise_db=-31,
+        black_db=1,
+        white_db=6,
+        iris_db=-8,
+        muscle_db=-7,
+        pigment_db=7,
+        sclera_loss_per_mm=1.1,
+    ),
 }
+TEST_STYLES = ("oct_coarse", "ubm_fine")  # training never draws these
 
 
 def style_names(modality: ScanModality) -> list[str]:
