@@ -9,6 +9,9 @@ from dataclasses import dataclass, replace
 
 from uvea.angle.result import AngleResult, Mechanism
 
+UNVALIDATED = (
+    "Closure and mechanism calls apply geometric criteria and have not been validated against clinicians."
+)
 CONTACT_GAP_MM = 0.015  # about one axial resolution cell: no scan shows a thinner film of fluid
 BORDERLINE_CONTACT_MM = 0.1
 PLATEAU_BEND_DEG = 15.0

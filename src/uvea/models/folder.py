@@ -22,6 +22,7 @@ _SETTINGS = {
     "quality": {"size_px", "temperature"},
     "disc": {"size_px", "view_dd", "locate_px", "vcdr_sd_scale"},
     "glaucoma": {"size_px", "view_dd", "slope", "intercept", "low_below", "high_from"},
+    "anterior": {"size_px"},
 }
 
 

@@ -14,7 +14,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 from torch.optim.swa_utils import AveragedModel
@@ -112,14 +111,10 @@ def _recent_mean(mean: torch.Tensor, latest: torch.Tensor, updates: torch.Tensor
 
 def _batches(recipe: Recipe, first_step: int, device: torch.device) -> Generator[Batch, None, None]:
     ahead = 1 if device.type == "cpu" else torch.get_num_threads()
-
-    def draw(step: int) -> Batch:
-        return recipe.sample(np.random.default_rng([recipe.job.seed, step]))
-
     with ThreadPoolExecutor(ahead) as pool:
-        pending = deque(pool.submit(draw, first_step + i) for i in range(ahead))
+        pending = deque(pool.submit(recipe.batch, first_step + i) for i in range(ahead))
         for step in count(first_step + ahead):
-            pending.append(pool.submit(draw, step))
+            pending.append(pool.submit(recipe.batch, step))
             yield pending.popleft().result()
 
 

@@ -15,7 +15,9 @@ _HALF = ".half"
 
 
 def export(network: Any, path: Path) -> None:
-    example = torch.zeros(2, network.size_px, network.size_px, 3, dtype=torch.uint8)
+    example = torch.zeros(
+        2, network.size_px, network.size_px, getattr(network, "channels", 3), dtype=torch.uint8
+    )
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         # Unoptimised, the weights keep their names and batch norms. ONNX Runtime fuses them on loading.

@@ -36,6 +36,9 @@ class Recipe(ABC):
             job.start.settings["size_px"] if job.start else self.default_size_px
         )
 
+    def batch(self, step: int) -> Batch:
+        return self.sample(np.random.default_rng([self.job.seed, step]))
+
     @abstractmethod
     def sample(self, rng: np.random.Generator) -> Batch:
         """One augmented batch, drawn with `rng` alone so that a resumed run sees the same ones."""
