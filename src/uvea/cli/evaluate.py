@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from uvea.evaluation import Evaluation, Options
+    from uvea.evaluation import Evaluation, Options, ReaderEvaluation
 
 evaluate = typer.Typer(
     no_args_is_help=True,
@@ -32,7 +32,7 @@ _Categories = Annotated[str | None, typer.Option(metavar="A,B,C", help="Every cl
 
 
 def _run(
-    evaluation_with: Callable[["Options"], "Evaluation"],
+    evaluation_with: Callable[["Options"], "Evaluation | ReaderEvaluation"],
     labels: Annotated[
         str | None, typer.Option(metavar="SHEET", help="A table with the truth, joined by file.")
     ] = None,
@@ -52,15 +52,19 @@ def _run(
         str | None, typer.Option("--out", "-o", metavar="OUT", help="Also write a report with plots here.")
     ] = None,
 ) -> None:
-    from uvea.evaluation import Options, as_text, write_report
+    from uvea.evaluation import Options
+
+    options = Options(labels=labels, key=key, by=by, patient=patient, independent=independent, seed=seed)
+    present(evaluation_with(options), json=json, out=out)
+
+
+def present(evaluation: "Evaluation | ReaderEvaluation", *, json: bool, out: str | None) -> None:
+    from uvea.evaluation import Evaluation, as_text, write_report
     from uvea.evaluation.summary import unmatched
 
-    evaluation = evaluation_with(
-        Options(labels=labels, key=key, by=by, patient=patient, independent=independent, seed=seed)
-    )
     if json:
         print(evaluation.to_json())
-        for sentence in unmatched(evaluation):
+        for sentence in unmatched(evaluation) if isinstance(evaluation, Evaluation) else ():
             print(sentence, file=sys.stderr)
     else:
         print(as_text(evaluation, width=shutil.get_terminal_size((200, 0)).columns))
@@ -68,7 +72,7 @@ def _run(
         print(f"Report: {write_report(evaluation, out)}", file=sys.stderr)
 
 
-def _command(build: Callable[..., "Evaluation"]) -> None:
+def _command(build: Callable[..., "Evaluation | ReaderEvaluation"]) -> None:
     """Register a subcommand that takes the options of `_run` after its own."""
     own, shared = (list(signature(function).parameters.values())[1:] for function in (build, _run))
 
@@ -216,6 +220,48 @@ def proportions(
     from uvea.evaluation import evaluate_proportions
 
     return evaluate_proportions(table, column, **options)
+
+
+@_command
+def readers(
+    options: "Options",
+    table: _Table,
+    reader: Annotated[str | None, _column("Who answered. [default: reader]")] = None,
+    case: Annotated[str | None, _column("What was read. [default: case, else file]")] = None,
+    answer: Annotated[str | None, _column("The answer; empty if there was none. [default: answer]")] = None,
+    truth: Annotated[str | None, _column("The right answer. [default: truth, if present]")] = None,
+    question: Annotated[str | None, _column("What was asked. [default: question, if present]")] = None,
+    round: Annotated[str | None, _column("Unaided or aided. [default: round, if present]")] = None,
+    seconds: Annotated[str | None, _column("The time taken. [default: seconds, if present]")] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="The readers' columns, in a table with a row a case.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The reader that is the model. [default: model]")
+    ] = None,
+) -> "ReaderEvaluation":
+    """Readers' accuracy, agreement, time and gain from assistance.
+
+    \b
+    Examples:
+      uvea evaluate readers answers.csv
+      uvea evaluate readers sheet.xlsx --columns ana,ben,ai --model ai --truth closed
+    """
+    from uvea.evaluation import evaluate_readers
+
+    return evaluate_readers(
+        table,
+        reader=reader,
+        case=case,
+        answer=answer,
+        truth=truth,
+        question=question,
+        round=round,
+        seconds=seconds,
+        columns=_items(columns),
+        model=model,
+        **options,
+    )
 
 
 def _items(listing: str | None) -> list[str]:

@@ -1,7 +1,7 @@
 """Tables in, a validation paper's figures and plots out.
 
 Each `evaluate_*` function takes a path or a DataFrame, the names of its columns and the shared `Options`.
-It returns an `Evaluation`, which `as_text` and `write_report` present.
+It returns an `Evaluation` or a `ReaderEvaluation`, which `as_text` and `write_report` present.
 """
 
 from uvea.evaluation.agreement import evaluate_agreement
@@ -10,6 +10,8 @@ from uvea.evaluation.diagnostic import evaluate_diagnostic
 from uvea.evaluation.images import evaluate_images
 from uvea.evaluation.landmarks import evaluate_landmarks
 from uvea.evaluation.proportions import evaluate_proportions
+from uvea.evaluation.reader_result import ReaderEvaluation
+from uvea.evaluation.readers import evaluate_readers
 from uvea.evaluation.report import write_report
 from uvea.evaluation.result import Evaluation, Figures
 from uvea.evaluation.segmentation import evaluate_segmentation
@@ -19,12 +21,14 @@ __all__ = [
     "Evaluation",
     "Figures",
     "Options",
+    "ReaderEvaluation",
     "as_text",
     "evaluate_agreement",
     "evaluate_diagnostic",
     "evaluate_images",
     "evaluate_landmarks",
     "evaluate_proportions",
+    "evaluate_readers",
     "evaluate_segmentation",
     "write_report",
 ]

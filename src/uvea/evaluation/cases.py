@@ -1,6 +1,6 @@
 """The rows of an evaluation: their columns, patients and groups, with every row accounted for."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypedDict
 
 import numpy as np
@@ -47,6 +47,7 @@ class Cases:
                 raise UveaError(f"{source_name(each)}: has no rows below its header.")
         self.results = self._tables[0]
         self._join = Join(self.results, self._tables[1], options.get("key")) if len(sources) > 1 else None
+        self.sources = [each.attrs["source"] for each in self._tables if "source" in each.attrs]
         self.notes = [each.attrs["note"] for each in self._tables if "note" in each.attrs]
         self.notes += self._join.notes if self._join else []
 
@@ -86,7 +87,7 @@ class Cases:
             else column.reset_index(drop=True)
         )
 
-    def _patients(self) -> tuple[np.ndarray | None, str]:
+    def patients(self) -> tuple[np.ndarray | None, str]:
         """A code for each row's independent unit, and what the unit is."""
         if self._options.get("independent"):
             return None, ""
@@ -133,7 +134,7 @@ class Cases:
         `shares` are the proportions to compare between groups, each as (hits, rows that count).
         `described` are the fields of the Evaluation that the caller knows.
         """
-        patients, unit = self._patients()
+        patients, unit = self.patients()
         seed = self._options.get("seed", 0)
         usable = has_truth & answered
 
@@ -153,9 +154,8 @@ class Cases:
         named = [rows for name, rows in groups.items() if name != NO_GROUP]
 
         def compare(hits: np.ndarray, counted: np.ndarray) -> stats.ChiSquare:
-            samples = [kept for rows in named if len(kept := rows[counted[rows] & usable[rows]])]
-            sizes = np.array([stats.effective_size(hits[rows], **sampling(rows)) for rows in samples])
-            return stats.chi_square(sizes * [hits[rows].mean() for rows in samples], sizes)
+            samples = [rows[counted[rows] & usable[rows]] for rows in named]
+            return compare_shares([(hits[rows], subset(patients, rows)) for rows in samples], seed)
 
         between = {name: compare(*share) for name, share in (shares or {}).items() if groups}
         clustered = False
@@ -172,13 +172,20 @@ class Cases:
             by=self._options.get("by"),
             groups={name: figures(rows) for name, rows in groups.items()},
             between_groups=between,
-            sources=[table.attrs["source"] for table in self._tables if "source" in table.attrs],
+            sources=self.sources,
             unmatched_results=self._join.unmatched_results if self._join else [],
             unmatched_labels=self._join.unmatched_labels if self._join else [],
             settings={**(settings or {}), "bootstrap_over": unit if clustered else None, "seed": seed},
             notes=self.notes,
             **described,
         )
+
+
+def compare_shares(samples: Iterable[tuple[np.ndarray, np.ndarray | None]], seed: int) -> stats.ChiSquare:
+    """Chi-square between samples of (hits, patients), each at its effective size."""
+    kept = [(hits, patients) for hits, patients in samples if len(hits)]
+    sizes = np.array([stats.effective_size(hits, patients=patients, seed=seed) for hits, patients in kept])
+    return stats.chi_square(sizes * [hits.mean() for hits, _ in kept], sizes)
 
 
 def _after(used: np.ndarray, codes: np.ndarray) -> np.ndarray:

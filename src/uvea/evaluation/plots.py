@@ -1,7 +1,7 @@
 """The plots of an evaluation, as SVG."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
@@ -12,9 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
+from uvea.evaluation.reader_result import QuestionFigures, ReaderEvaluation
 from uvea.evaluation.result import Evaluation
 from uvea.evaluation.summary import name_of
 from uvea.evaluation.wording import rounded
+from uvea.stats import Estimate
 
 _INK, _MUTED, _ACCENT = "#1b2430", "#8a94a1", "#0f6478"
 _COLOURS = ["0f6478", "d55e00", "7b5aa6", "e69f00", "009e73", "cc79a7", "56b4e9"]
@@ -44,12 +46,26 @@ class Plot:
 
 
 def draw_plots(evaluation: Evaluation) -> list[Plot]:
+    return _drawn(
+        (name, caption, partial(draw, evaluation=evaluation)) for name, caption, draw in _planned(evaluation)
+    )
+
+
+def draw_reader_plots(evaluation: ReaderEvaluation) -> list[Plot]:
+    return _drawn(
+        (f"question_{number}", f"{name}: each reader, with the 95% interval.", partial(_readers, question))
+        for number, (name, question) in enumerate(evaluation.questions.items(), start=1)
+        if question.has_truth or any(r.groups for p in question.rounds.values() for r in p.readers.values())
+    )
+
+
+def _drawn(planned: Iterable[tuple[str, str, Callable[[Axes], None]]]) -> list[Plot]:
     plots = []
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text
-        for name, caption, draw in _planned(evaluation):
+        for name, caption, draw in planned:
             figure = Figure(figsize=(4.3, 3.9), layout="constrained")
-            draw(figure.add_subplot(), evaluation)
+            draw(figure.add_subplot())
             figure.savefig(
                 svg := BytesIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
             )
@@ -57,7 +73,7 @@ def draw_plots(evaluation: Evaluation) -> list[Plot]:
     return plots
 
 
-def _planned(evaluation: Evaluation) -> Iterator[tuple[str, str, Callable[[Axes, Evaluation], None]]]:
+def _planned(evaluation: Evaluation) -> Iterator[tuple[str, str, Callable[..., None]]]:
     overall = evaluation.overall
     if overall.n == 0:
         return
@@ -198,3 +214,37 @@ def _forest(key: tuple[str, str], axes: Axes, evaluation: Evaluation) -> None:
     axes.set(
         xlabel=name_of(evaluation, *key), ylabel=f"{evaluation.by} (cases)", ylim=(len(rows) - 0.5, -0.5)
     )
+
+
+def _readers(question: QuestionFigures, axes: Axes) -> None:
+    """Accuracy in each round, or without a truth the share of yes in each group."""
+    series: dict[str, dict[str, Estimate]] = {}
+    for round, panel in question.rounds.items():
+        if question.has_truth:
+            series[round] = {name: reader.metrics["accuracy"] for name, reader in panel.readers.items()}
+            series[round]["Mean of readers"] = panel.metrics["accuracy"]
+            continue
+        for name, reader in panel.readers.items():
+            for group, share in reader.groups.items():
+                series.setdefault(f"{group}, {round}" if len(question.rounds) > 1 else group, {})[name] = (
+                    share
+                )
+    names = list(dict.fromkeys(name for estimates in series.values() for name in estimates))
+    axes.figure.set(figheight=max(2.6, 1.3 + 0.2 * len(names) * max(len(series), 1)))
+    marks, labels = [], list(series)
+    for at, estimates in enumerate(series.values()):
+        value, low, high = np.array([(e.value, e.low, e.high) for e in estimates.values()], float).T
+        rows = np.array([names.index(name) for name in estimates]) + 0.6 * ((at + 0.5) / len(series) - 0.5)
+        marks += axes.plot(value, rows, "s", markersize=5)
+        axes.hlines(rows, low, high, color=marks[-1].get_color())
+    if (
+        question.has_truth
+        and question.model
+        and (model := question.model.metrics["accuracy"].value) is not None
+    ):
+        marks.append(axes.axvline(model, color=_INK, linewidth=0.8, linestyle="--"))
+        labels.append("model")
+    axes.figure.legend(marks, labels, loc="outside upper center", ncols=3)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel="Accuracy" if question.has_truth else "Share of yes", xlim=(-0.02, 1.02))
+    axes.set(ylim=(max(len(names), 1) - 0.5, -0.5))

@@ -1,7 +1,7 @@
 """What an evaluation finds, and its JSON form."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -60,6 +60,12 @@ class Evaluation:
     def __getitem__(self, metric: str) -> Estimate:
         return self.overall[metric]
 
+    def estimates(self) -> Iterator[tuple[str, str, str, Estimate]]:
+        """Every estimate, after its group, part and name."""
+        for group, figures in [("", self.overall), *self.groups.items()]:
+            for (part, name), estimate in (figures.flat() | {("", "coverage"): figures.coverage}).items():
+                yield group, part, name, estimate
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. The undefined is None."""
         content = self._figures(self.overall)
@@ -95,9 +101,12 @@ class Evaluation:
 
 
 def _estimates(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
-    return {
-        name: {"value": each.value, "low": each.low, "high": each.high}
-        | ({} if each.p is None else {"p": each.p})
-        | ({"reason": each.reason} if each.reason else {})
-        for name, each in estimates.items()
-    }
+    return {name: estimate_json(each) for name, each in estimates.items()}
+
+
+def estimate_json(estimate: Estimate) -> dict[str, Any]:
+    return (
+        {"value": estimate.value, "low": estimate.low, "high": estimate.high}
+        | ({} if estimate.p is None else {"p": estimate.p})
+        | ({"reason": estimate.reason} if estimate.reason else {})
+    )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from uvea.evaluation.result import Evaluation, Figures
-from uvea.evaluation.wording import label, p_value, rounded
+from uvea.evaluation.wording import TITLES, label, p_value, rounded
 from uvea.stats import Estimate
 
 _COLUMNS_A_TABLE = 4
@@ -16,6 +16,37 @@ class TextTable:
     title: str
     header: list[str]
     rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """All that is said of an evaluation, in the order in which it is shown."""
+
+    title: str
+    subject: str
+    coverage: str
+    tiles: list[tuple[str, str, str]]  # a name, a value and its interval
+    tables: list[TextTable]
+    notes: list[str]
+
+
+def outline(evaluation: Evaluation, *, plotted: bool) -> Outline:
+    """The confusion matrix is a table only where it is not `plotted`."""
+    flat = evaluation.overall.flat()
+    headline = [key for name in evaluation.headline for key in flat if key[1] == name]
+    headline = [key for key in headline if not key[0]] or headline
+    return Outline(
+        TITLES[evaluation.kind],
+        subject(evaluation),
+        coverage(evaluation.overall),
+        [(name_of(evaluation, *key), *rounded(flat[key])) for key in headline],
+        [
+            *overall_table(evaluation),
+            *(() if plotted else confusion_table(evaluation)),
+            *detail_tables(evaluation),
+        ],
+        [*unmatched(evaluation), *evaluation.notes],
+    )
 
 
 def subject(evaluation: Evaluation) -> str:
@@ -78,14 +109,14 @@ def confusion_table(evaluation: Evaluation) -> Iterator[TextTable]:
 def detail_tables(evaluation: Evaluation) -> Iterator[TextTable]:
     """The figures of each class or structure, and of each group."""
     parts = {
-        part: {label("", name): _cell(estimate) for name, estimate in metrics.items()}
+        part: {label("", name): cell(estimate) for name, estimate in metrics.items()}
         for part, metrics in evaluation.overall.parts.items()
     }
     yield from _side_by_side("Each class against the rest" if evaluation.classes else "Structures", parts)
 
     groups = {
-        group: {"Evaluated": f"{figures.n:,} of {figures.rows:,}", "Coverage": _cell(figures.coverage)}
-        | {name_of(evaluation, *key): _cell(estimate) for key, estimate in figures.flat().items()}
+        group: {"Evaluated": f"{figures.n:,} of {figures.rows:,}", "Coverage": cell(figures.coverage)}
+        | {name_of(evaluation, *key): cell(estimate) for key, estimate in figures.flat().items()}
         for group, figures in evaluation.groups.items()
     }
     yield from _side_by_side(f"By {evaluation.by}", groups)
@@ -100,7 +131,7 @@ def detail_tables(evaluation: Evaluation) -> Iterator[TextTable]:
         yield TextTable(f"Difference by {evaluation.by}", ["Figure", "Chi-square", "df", "P", "Note"], tests)
 
 
-def _cell(estimate: Estimate) -> str:
+def cell(estimate: Estimate) -> str:
     value, interval = rounded(estimate)
     return f"{value} ({interval})" + (
         "" if estimate.p is None else f", P\N{NO-BREAK SPACE}{p_value(estimate.p)}"

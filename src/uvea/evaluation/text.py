@@ -2,28 +2,31 @@
 
 from io import StringIO
 
-from uvea.evaluation import summary
+from uvea.evaluation.reader_result import ReaderEvaluation
+from uvea.evaluation.reader_summary import reader_outline
 from uvea.evaluation.result import Evaluation
-from uvea.evaluation.wording import TITLES
+from uvea.evaluation.summary import outline
 
 
-def as_text(evaluation: Evaluation, *, width: int = 200) -> str:
+def as_text(evaluation: Evaluation | ReaderEvaluation, *, width: int = 200) -> str:
     """Readable tables, at most `width` characters wide."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
 
-    console = Console(file=(out := StringIO()), width=width, markup=False, emoji=False, color_system=None)
-    console.out(
-        f"{TITLES[evaluation.kind]}: {summary.subject(evaluation)}\n{summary.coverage(evaluation.overall)}"
+    said = (
+        outline(evaluation, plotted=False)
+        if isinstance(evaluation, Evaluation)
+        else reader_outline(evaluation)
     )
-    for tables in (summary.overall_table, summary.confusion_table, summary.detail_tables):
-        for table in tables(evaluation):
-            columns = (Column(name, overflow="fold") for name in table.header)
-            drawn = Table(*columns, box=box.MARKDOWN, show_edge=False, pad_edge=False)
-            for row in table.rows:
-                drawn.add_row(*row)
-            console.out(f"\n{table.title}")
-            console.print(drawn)
-    console.out("", *summary.unmatched(evaluation), *evaluation.notes, sep="\n")
+    console = Console(file=(out := StringIO()), width=width, markup=False, emoji=False, color_system=None)
+    console.out(f"{said.title}: {said.subject}\n{said.coverage}")
+    for table in said.tables:
+        columns = (Column(name, overflow="fold") for name in table.header)
+        drawn = Table(*columns, box=box.MARKDOWN, show_edge=False, pad_edge=False)
+        for row in table.rows:
+            drawn.add_row(*row)
+        console.out(f"\n{table.title}")
+        console.print(drawn)
+    console.out("", *said.notes, sep="\n")
     return "\n".join(line.rstrip() for line in out.getvalue().strip().splitlines())

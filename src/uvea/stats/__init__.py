@@ -11,6 +11,7 @@ from uvea.stats.means import mean, root_mean_square
 from uvea.stats.measurements import agreement
 from uvea.stats.overlap import boundary_distances, dice, iou
 from uvea.stats.proportions import ChiSquare, chi_square, effective_size, mcnemar, proportion, wilson
+from uvea.stats.readers import fleiss_kappa, mean_of_readers
 from uvea.stats.roc import Roc, auc, compare_auc, macro_auc, roc_curve, sensitivity_at_specificity
 from uvea.stats.similarity import covered, image_similarity
 
@@ -30,12 +31,14 @@ __all__ = [
     "covered",
     "dice",
     "effective_size",
+    "fleiss_kappa",
     "image_similarity",
     "iou",
     "kappas",
     "macro_auc",
     "mcnemar",
     "mean",
+    "mean_of_readers",
     "multiclass_metrics",
     "proportion",
     "roc_curve",
