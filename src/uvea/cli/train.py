@@ -1,5 +1,6 @@
 """`uvea train`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -48,5 +49,7 @@ def train(
         seed=seed,
         say=say,
     )
+    if os.getenv("RANK", "0") != "0":  # under `accelerate launch`, one process speaks for all
+        return
     print(describe(card))
     say(f"Use it with: uvea analyze PHOTOS -o OUT --model {out}")

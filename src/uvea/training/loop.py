@@ -19,6 +19,7 @@ from torch import nn
 from torch.optim.swa_utils import AveragedModel
 
 from uvea.errors import UveaError
+from uvea.training.ranks import Ranks, current_ranks
 from uvea.training.recipe import Batch, Recipe
 
 CHECKPOINT_FILE = "checkpoint.pt"
@@ -38,7 +39,8 @@ class Progress:
 
 def fit(recipe: Recipe, seconds: float, checkpoint: Path, fingerprint: str) -> Progress:
     """Train `recipe.networks` for `seconds`, leaving them at a running average of their weights."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    ranks = current_ranks()
+    device = ranks.device
     fast_bf16 = torch.cuda.is_bf16_supported() if device.type == "cuda" else _cpu_has_bf16()
     _keep_freed_memory()
     networks: Any = recipe.networks
@@ -59,18 +61,21 @@ def fit(recipe: Recipe, seconds: float, checkpoint: Path, fingerprint: str) -> P
     parts: dict[str, Any] = {"networks": networks, "average": average, "optimiser": optimiser}
 
     progress = Progress()
-    if checkpoint.exists():
-        progress = _restore(checkpoint, fingerprint, parts)
+    if state := ranks.from_leader(ranks.leads and checkpoint.exists() and _load(checkpoint, fingerprint)):
+        for name, part in parts.items():
+            part.load_state_dict(state.pop(name))
+        progress = Progress(**state["progress"])
         recipe.job.say(f"Resuming at step {progress.step}, {progress.done:.0%} done.")
+    loss_of = ranks.joint_loss(recipe)
     resumed = Progress(**asdict(progress))
     started = saved = time.monotonic()
-    with closing(_batches(recipe, progress.step, device)) as batches:
+    with closing(_batches(recipe, progress.step, ranks)) as batches:
         while progress.done < 1:
             for group in optimiser.param_groups:
                 group["lr"] = peak_rate * rate_at(progress.done)
-            torch.manual_seed(recipe.job.seed << 32 | progress.step)
+            torch.manual_seed(recipe.job.seed << 32 | ranks.draw(progress.step))
             with torch.autocast(device.type, torch.bfloat16, enabled=fast_bf16):
-                loss = recipe.loss({key: torch.from_numpy(x).to(device) for key, x in next(batches).items()})
+                loss = loss_of({key: torch.from_numpy(x).to(device) for key, x in next(batches).items()})
             if not loss.isfinite():
                 raise UveaError(
                     f"Training diverged at step {progress.step}. Check the labels, or try another --seed."
@@ -84,10 +89,11 @@ def fit(recipe: Recipe, seconds: float, checkpoint: Path, fingerprint: str) -> P
             progress.step += 1
             progress.loss += (loss.item() - progress.loss) / min(progress.step, 100)
             progress.seconds = resumed.seconds + now - started
-            progress.done = min(progress.seconds / seconds, 1)
+            progress.done = ranks.from_leader(min(progress.seconds / seconds, 1))
             if progress.step % _AVERAGE_EVERY == 0 or progress.done == 1:
                 average.update_parameters(networks)
-            if now - saved > min(_CHECKPOINT_EVERY_S, max(seconds / 10, 2)) or progress.done == 1:
+            due = now - saved > min(_CHECKPOINT_EVERY_S, max(seconds / 10, 2)) or progress.done == 1
+            if due and ranks.leads:
                 saved = now
                 _save(checkpoint, fingerprint, parts, progress)
                 left = timedelta(seconds=round(max(seconds - progress.seconds, 0)))
@@ -109,12 +115,12 @@ def _recent_mean(mean: torch.Tensor, latest: torch.Tensor, updates: torch.Tensor
     return mean.lerp(latest, 10 / (10 + int(updates))) if mean.is_floating_point() else latest
 
 
-def _batches(recipe: Recipe, first_step: int, device: torch.device) -> Generator[Batch, None, None]:
-    ahead = 1 if device.type == "cpu" else torch.get_num_threads()
+def _batches(recipe: Recipe, first_step: int, ranks: Ranks) -> Generator[Batch, None, None]:
+    ahead = 1 if ranks.device.type == "cpu" else torch.get_num_threads()
     with ThreadPoolExecutor(ahead) as pool:
-        pending = deque(pool.submit(recipe.batch, first_step + i) for i in range(ahead))
+        pending = deque(pool.submit(recipe.batch, ranks.draw(first_step + i)) for i in range(ahead))
         for step in count(first_step + ahead):
-            pending.append(pool.submit(recipe.batch, step))
+            pending.append(pool.submit(recipe.batch, ranks.draw(step)))
             yield pending.popleft().result()
 
 
@@ -125,16 +131,14 @@ def _save(path: Path, fingerprint: str, parts: dict[str, Any], progress: Progres
     partial.replace(path)
 
 
-def _restore(path: Path, fingerprint: str, parts: dict[str, Any]) -> Progress:
+def _load(path: Path, fingerprint: str) -> dict[str, Any]:
     state = torch.load(path, map_location="cpu", weights_only=True)
     if state["fingerprint"] != fingerprint:
         raise UveaError(
             f"{path}: an unfinished run with other data or options. "
             "Repeat that run's command to finish it, or choose another folder with -o."
         )
-    for name, part in parts.items():
-        part.load_state_dict(state[name])
-    return Progress(**state["progress"])
+    return state
 
 
 def _cpu_has_bf16() -> bool:

@@ -18,6 +18,7 @@ from uvea.models.folder import CARD_FILE, sha256
 from uvea.training.job import Job
 from uvea.training.loop import CHECKPOINT_FILE, fit
 from uvea.training.onnx_files import export, load_weights
+from uvea.training.ranks import current_ranks
 from uvea.training.recipe import Recipe
 
 _TERMS = (
@@ -30,8 +31,11 @@ _FINISH_S = 15  # export and validation
 
 def run(recipe_type: type[Recipe], job: Job, out: Path, minutes: float) -> Card:
     started = time.monotonic()
+    ranks = current_ranks()
+    if not ranks.leads:
+        job = replace(job, say=lambda message: None)
     ours = (DRAFT_FOLDER, Path(CHECKPOINT_FILE).stem)
-    if out.is_file() or any(path.stem not in ours for path in out.glob("[!.]*")):
+    if ranks.from_leader(out.is_file() or any(path.stem not in ours for path in out.glob("[!.]*"))):
         raise UveaError(f"{out}: already holds a model or other files. Give a new or empty folder with -o.")
     torch.manual_seed(job.seed)
     cv2.setNumThreads(0)  # pictures are small, and already spread over threads
@@ -42,8 +46,11 @@ def run(recipe_type: type[Recipe], job: Job, out: Path, minutes: float) -> Card:
         for name, network in recipe.networks.items():
             if name in job.start.card.networks:
                 load_weights(network, job.start.path(name))
-    out.mkdir(parents=True, exist_ok=True)
+    if ranks.leads:
+        out.mkdir(parents=True, exist_ok=True)
     training: dict[str, Any] = {"data": _describe_data(recipe), "seed": job.seed, "minutes": minutes}
+    if ranks.count > 1:
+        training["processes"] = ranks.count
     if job.start is not None:
         training["from"] = {
             "task": job.start.card.task,
@@ -52,7 +59,13 @@ def run(recipe_type: type[Recipe], job: Job, out: Path, minutes: float) -> Card:
     if recipe.networks:
         seconds = max(60 * minutes - (time.monotonic() - started) - _FINISH_S, 30 * minutes)
         training["steps"] = fit(recipe, seconds, out / CHECKPOINT_FILE, _fingerprint(recipe)).step
+    card = ranks.from_leader(_finish(recipe, training, out) if ranks.leads else None)
+    assert card is not None
+    return card
 
+
+def _finish(recipe: Recipe, training: dict[str, Any], out: Path) -> Card:
+    job = recipe.job
     job.say("Exporting, and measuring on the validation patients.")
     # The card appears last, so an interrupted run never leaves what looks like a model.
     draft = out / DRAFT_FOLDER
