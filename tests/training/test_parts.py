@@ -57,7 +57,7 @@ def test_calibration_recovers_bayes_rule_for_two_normal_groups():
     fitted = fit_calibration(scores, pd.DataFrame({"source": 0, "glaucoma": ill * 1.0}), prevalence=0.1)
     assert (fitted["slope"], fitted["intercept"]) == pytest.approx((2, -2 + np.log(1 / 9)), abs=0.06)
     p = expit(fitted["slope"] * scores + fitted["intercept"])
-    assert np.mean(p[ill] < fitted["low_below"]) == pytest.approx(0.07, abs=0.005)
+    assert np.mean(p[ill] < fitted["low_below"]) == pytest.approx(0.05, abs=0.005)
     assert np.mean(p[~ill] >= fitted["high_from"]) == pytest.approx(0.05, abs=0.005)
 
 

@@ -1,6 +1,6 @@
 """Find the disc in the whole picture, then outline it and its cup in a close view."""
 
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from uvea.models import Model
 from uvea.models.logits import sigmoid, softmax, with_mirror
 
 _CANDIDATES = 3
+_CENTRED_DD = 0.07
 _SOFT_LOGIT = 1.0
 
 
@@ -39,21 +40,23 @@ def window_round(outline: np.ndarray) -> Window:
 def find_disc(model: Model, content: Content) -> tuple[Disc | None, float]:
     """The likeliest disc, if any, and the probability that the picture shows a right eye."""
     candidates, p_right = _locate(model, content)
-    best = None
-    for candidate in candidates:
-        disc = _outline(model, content.pixels, candidate, mirror=False)
-        if disc is not None and (best is None or disc.p_readable > best.p_readable):
-            best = disc
-        if best is not None and best.p_readable > 0.9:
-            break
-    # A view centred on the first outline no longer depends on how the photograph was framed.
+    tried = []
+    for window in candidates:
+        if disc := _outline(model, content.pixels, window):
+            tried.append((disc, window))
+            if disc.p_readable > 0.9:
+                break
+    if not tried:
+        return None, p_right
+    best, window = max(tried, key=lambda pair: pair[0].p_readable)
+    # Once the view is centred on its own outline, how the photograph was framed no longer matters.
     for _ in range(2):
-        if best is None:
+        if np.abs(np.subtract(astuple(best.window), astuple(window))).max() < _CENTRED_DD * window.side_px:
             break
         window = best.window
-        best = _outline(model, content.pixels, window, mirror=True)
-        if best is not None and abs(best.window.side_px / window.side_px - 1) < 0.06:
-            break
+        if (disc := _outline(model, content.pixels, window)) is None:
+            return None, p_right
+        best = disc
     return best, p_right
 
 
@@ -79,11 +82,11 @@ def _locate(model: Model, content: Content) -> tuple[list[Window], float]:
     return candidates, float(sigmoid((side[0, 0] - side[1, 0]) / 2))
 
 
-def _outline(model: Model, pixels: np.ndarray, around: Window, *, mirror: bool) -> Disc | None:
+def _outline(model: Model, pixels: np.ndarray, around: Window) -> Disc | None:
     window = around.scaled(model.settings["view_dd"])
     view = window.cut(pixels, model.settings["size_px"])
-    maps, verdicts = model.run("outline", with_mirror(view) if mirror else view[None])
-    logits = (maps[0] + maps[1, :, :, ::-1]) / 2 if mirror else maps[0]
+    maps, verdicts = model.run("outline", with_mirror(view))
+    logits = (maps[0] + maps[1, :, :, ::-1]) / 2
     disc_logits, cup_logits = (cv2.resize(plane, None, fx=2, fy=2) for plane in logits)
     cup_logits = np.minimum(cup_logits, disc_logits)
     # A disc with next to no cup still gets one, where it is likeliest.

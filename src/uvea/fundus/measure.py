@@ -43,7 +43,9 @@ def measure_fundus(image: EyeImage, content: Content, models: Mapping[str, Model
     outline, cup_outline = to_input(disc.outline), to_input(disc.cup_outline)
     (x_px, y_px), (width_px, height_px) = middle(outline).tolist(), extent(outline).tolist()
     risk = models["glaucoma"]
-    p_glaucoma = float(calibrate(risk, glaucoma_score(risk, content.pixels, disc.window)))
+    # Every disc is shown as a right eye's, so a mirrored file has the same risk.
+    score = glaucoma_score(risk, content.pixels, disc.window, mirror=p_right < 0.5)
+    p_glaucoma = float(calibrate(risk, score))
     return replace(
         result,
         **asdict(measure_nerve_head(outline, cup_outline, eye)),

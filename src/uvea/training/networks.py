@@ -94,7 +94,7 @@ class Classifier(nn.Module):
 class Segmenter(nn.Module):
     """A slim U-Net with a classifier on its deepest features. Each of `widths` doubles the maps' size."""
 
-    outputs = ("maps", "logits")
+    outputs: tuple[str, ...] = ("maps", "logits")
 
     def __init__(self, encoder: Any, size_px: int, maps: int, classes: int, widths: tuple[int, ...]) -> None:
         super().__init__()

@@ -36,6 +36,15 @@ class Outliner(Segmenter):
         self.offsets = nn.Parameter(torch.zeros(sources * 3))
 
 
+def outline_errors(maps: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
+    """For each view, the loss of its disc and of its cup, against masks of twice the maps' size.
+
+    Cross-entropy alone leaves an edge as soft as it is uncertain, which VCDR's uncertainty rests on.
+    """
+    logits = functional.interpolate(maps.float().contiguous(), scale_factor=2.0, mode="bilinear")
+    return functional.binary_cross_entropy_with_logits(logits, masks / 255, reduction="none").mean((2, 3))
+
+
 class Disc(Recipe):
     description = "Finds the optic disc and the eye's side, and outlines disc and cup."
     limits: ClassVar = [
@@ -103,13 +112,9 @@ class Disc(Recipe):
         maps, verdicts = outliner(batch["close"])
         offsets = _OFFSET_GAIN * outliner.offsets.view(-1, 3)[batch["source"]]
         habits = offsets[:, :2] * (batch["drawn"] & (batch["source"] != self.reference))[:, None]
-        logits = functional.interpolate(maps.float().contiguous(), scale_factor=2.0, mode="bilinear")
-        # Cross-entropy alone leaves the edge as soft as it is uncertain, which VCDR's uncertainty rests on.
-        errors = functional.binary_cross_entropy_with_logits(
-            logits + habits[..., None, None], batch["mask"] / 255, reduction="none"
-        )
+        errors = outline_errors(maps.float() + habits[..., None, None], batch["mask"])
         return (
-            10 * (errors.mean((2, 3)) * batch["known"]).mean()
+            10 * (errors * batch["known"]).mean()
             + 0.3 * masked_bce(verdicts[:, 0], batch["readable"])
             # Diagnoses, which far more photographs have than masks, teach the encoder about the rim.
             + 0.3 * masked_bce(verdicts[:, 1] + offsets[:, 2], batch["glaucoma"])

@@ -11,26 +11,45 @@ import torch
 from numpy.random import Generator
 from sklearn.linear_model import LogisticRegression
 from torch import nn
-from torch.nn import functional
 
 from uvea.errors import UveaError
-from uvea.fundus.geometry import measure_nerve_head
 from uvea.fundus.risk import calibrate, glaucoma_score, risk_band
+from uvea.images.window import halve
 from uvea.models import Model
 from uvea.models.folder import BUNDLED
 from uvea.models.logits import sigmoid
 from uvea.simulation import photograph
 from uvea.training.disc_set import load_discs
 from uvea.training.job import Job, chances, in_threads
-from uvea.training.networks import Classifier, Scale, Standardise, backbone
+from uvea.training.networks import Classifier, Scale, backbone
 from uvea.training.onnx_files import load_weights
-from uvea.training.recipe import Batch, Recipe, Tensors, auc, stack
+from uvea.training.recipe import Batch, Recipe, Tensors, auc, masked_bce, stack
+from uvea.training.recipes.disc import Outliner, outline_errors
 from uvea.training.views import Pose, jitter, reframe_disc
 
-_VIEW_DD = 1.9
-_SHAPE = ("vcdr", "hcdr", "rim_min_dd")  # learnt on the side, to keep the network's eye on the rim
+_VIEW_DD = 2.1  # at 192 px, the scale that the disc model learnt at
+_VCDR_LOGITS = 10.0  # for a VCDR of 1
+_DOUBT = 0.03  # the share of labels taken to be wrong
 _MIN_TO_CALIBRATE = 10  # eyes with glaucoma, and as many without
-_SENSITIVITY, _SPECIFICITY = 0.93, 0.95
+_SENSITIVITY, _SPECIFICITY = 0.95, 0.95
+
+
+class NerveHeadReader(Outliner):
+    """Adds the VCDR of its own outlines to what it sees, as a ratio carries best to other cameras.
+
+    The outlines are its own so that a disc model which draws cups differently cannot shift the risk.
+    """
+
+    outputs = ("score",)
+
+    def parts(self, pictures: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        maps, verdicts = super().forward(pictures)
+        return maps, verdicts[:, 1:]
+
+    def forward(self, pictures: torch.Tensor) -> Any:
+        maps, seen = self.parts(pictures)
+        heights = (2 * maps).sigmoid().amax(3).sum(2)
+        return seen + _VCDR_LOGITS * (heights[:, 1:] / (heights[:, :1] + 1) - 0.5)
 
 
 class Glaucoma(Recipe):
@@ -40,8 +59,8 @@ class Glaucoma(Recipe):
         "The probability holds where glaucoma is as common as `prevalence`. Recalibrate on your own labels.",
         "High myopia, tilted discs and other optic neuropathies can look like glaucoma.",
     ]
-    learning_rate = 8e-4
-    batch_size = 32
+    learning_rate = 6e-4
+    batch_size = 24
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -59,8 +78,6 @@ class Glaucoma(Recipe):
             )
         self.train = list(train.itertuples())
         self.chances = balanced_chances(train)
-        heads = [measure_nerve_head(found.outline, found.cup_outline) for found in train["found"]]
-        self.shapes = np.array([[getattr(head, name) for name in _SHAPE] for head in heads])
         uncalibrated = {"slope": 1.0, "intercept": 0.0, "prevalence": 0.5, "low_below": 0.3, "high_from": 0.7}
         self.settings = {"view_dd": _VIEW_DD} | (job.start.settings if job.start else uncalibrated)
         self.settings["size_px"] = self.size_px
@@ -69,7 +86,7 @@ class Glaucoma(Recipe):
     def build(self) -> nn.ModuleDict:
         from_disc = self.job.method == self.disc_model.card.method
         encoder = backbone(self.job.method, self.job.start is None and not from_disc)
-        network = Classifier(encoder, self.size_px, 1 + len(_SHAPE), Standardise())
+        network = NerveHeadReader(encoder, self.size_px, sources=0)
         if from_disc:
             load_weights(network, self.disc_model.path("outline"))
         return nn.ModuleDict({"glaucoma": network})
@@ -79,17 +96,23 @@ class Glaucoma(Recipe):
         for index in rng.choice(len(self.train), self.batch_size, p=self.chances):
             row = self.train[index]
             window = jitter(rng, self.discs.close_window(_VIEW_DD), 0.015, 0.05)
-            view = Pose.random(rng, window, self.size_px, turn_deg=8).cut(self.discs.closes[row.place])
-            view = reframe_disc(photograph.other_camera(view, rng, self.size_px / _VIEW_DD), rng, _VIEW_DD)
-            samples.append({"view": view, "glaucoma": row.glaucoma, "shape": self.shapes[index]})
+            pose = Pose.random(rng, window, self.size_px, turn_deg=8)
+            view = photograph.other_camera(
+                pose.cut(self.discs.closes[row.place]), rng, self.size_px / _VIEW_DD
+            )
+            samples.append(
+                {
+                    "view": reframe_disc(view, rng, _VIEW_DD),
+                    "glaucoma": _DOUBT + (1 - 2 * _DOUBT) * row.glaucoma,
+                    "mask": halve(pose.cut(self.discs.masks[row.place])).transpose(2, 0, 1),
+                }
+            )
         return stack(samples)
 
     def loss(self, batch: Tensors) -> torch.Tensor:
-        outputs = self.networks["glaucoma"](batch["view"]).float()
-        wrong = functional.binary_cross_entropy_with_logits(outputs[:, 0], 0.03 + 0.94 * batch["glaucoma"])
-        if outputs.shape[1] == 1:
-            return wrong
-        return wrong + functional.smooth_l1_loss(outputs[:, 1:], 8 * (batch["shape"] - 0.4), beta=0.3)
+        reader: Any = self.networks["glaucoma"]
+        maps, seen = reader.parts(batch["view"])
+        return masked_bce(seen[:, 0], batch["glaucoma"]) + 15 * outline_errors(maps, batch["mask"]).mean()
 
     def finish(self, model: Model) -> dict[str, Any]:
         rows, disc = self.rows[self.rows["validation"]], self.discs.close_window(1)
@@ -124,6 +147,9 @@ class PublishedGlaucoma(Glaucoma):
     def build(self) -> nn.ModuleDict:
         encoder = backbone(self.job.method, self.job.start is None)
         return nn.ModuleDict({"glaucoma": Classifier(encoder, self.size_px, 1, Scale())})
+
+    def loss(self, batch: Tensors) -> torch.Tensor:
+        return masked_bce(self.networks["glaucoma"](batch["view"])[:, 0], batch["glaucoma"])
 
 
 class Recalibration(Glaucoma):
