@@ -5,6 +5,14 @@ class UveaError(Exception):
     """A wrong call or bad input. The message names the file, the cause and the remedy."""
 
 
+class ConflictError(UveaError):
+    """The call does not fit how things stand now, as when a page is out of date."""
+
+
+class StorageError(UveaError):
+    """The call was right, but the disk did not take it."""
+
+
 class MissingExtraError(UveaError):
     """An optional dependency is not installed."""
 

@@ -7,7 +7,9 @@ import typer
 from uvea.cli.analyze import analyze
 from uvea.cli.evaluate import evaluate
 from uvea.cli.models import models
+from uvea.cli.serve import serve
 from uvea.cli.simulate import simulate
+from uvea.cli.study import study
 from uvea.cli.train import train
 from uvea.errors import UveaError
 
@@ -19,7 +21,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(analyze)
+app.command()(serve)
 app.add_typer(evaluate, name="evaluate")
+app.add_typer(study, name="study")
 app.command()(train)
 app.add_typer(simulate, name="simulate")
 app.command()(models)

@@ -91,7 +91,7 @@ class Readings:
         rows["round"] = rows["round"].mask(is_model & rows["round"].isna(), earliest)
         self._check(rows)
         # Without a patient column each row is its own unit, but the readings of one case are not independent.
-        # Units are numbered by their cases' names, so that the order of the rows does not change the resamples.
+        # Units are numbered by their cases' names, so that the rows' order does not change the resamples.
         unit = rows.groupby("case")["patient"].transform("min")
         rows["patient"] = pd.factorize(rows["case"].groupby(unit).transform("min"), sort=True)[0]
         self.rows = rows
