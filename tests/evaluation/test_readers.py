@@ -120,6 +120,11 @@ def test_the_mean_of_readers_equals_the_two_way_analysis_of_variance():
     assert stats.mean_of_readers(scores).high == pytest.approx(scores.mean() + margin)
 
 
+def test_readers_who_score_alike_by_chance_do_not_narrow_the_interval():
+    found = stats.mean_of_readers(1 - np.eye(3, 10))
+    assert (found.value, found.low < 0.82) == (pytest.approx(0.9), True)
+
+
 def test_the_mean_of_readers_covers_the_truth_with_gaps_and_two_eyes_a_patient():
     rng, patients, covered = np.random.default_rng(2), np.arange(80) // 2, 0
     truth = scipy_stats.norm.cdf(1 / np.sqrt(2.09))

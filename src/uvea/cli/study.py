@@ -83,7 +83,8 @@ def create(
         seed=seed,
     )
     print(
-        f"{made.cases:,} cases and {made.practice:,} to practise on, at {made.size_px[0]} x {made.size_px[1]} px",
+        f"{made.cases:,} cases, and {made.practice:,} to practise on",
+        f"  Pictures   {made.size_px[0]} x {made.size_px[1]} px",
         f"  Questions  {', '.join(question.name for question in made.plan.questions)}",
         f"  Readers    {', '.join(names)}",
         *made.warnings,

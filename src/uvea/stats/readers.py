@@ -35,9 +35,10 @@ def mean_of_readers(scores: ArrayLike, *, patients: ArrayLike | None = None, tes
     covariance = by_unit @ by_unit.T * units / (units - 1)
     from_cases = max(covariance[~np.eye(readers, dtype=bool)].mean(), 0)
     from_readers = means.var(ddof=1) / readers
-    variance = from_readers + from_cases
+    # A few readers can score alike by chance, but new readers are never surer than these same ones.
+    variance = max(from_readers + from_cases, covariance.mean())
     freedom = (readers - 1) * (variance / from_readers) ** 2 if from_readers > 1e-15 else np.inf
-    error, freedom = np.sqrt(variance), min(freedom, 1e6)
+    error, freedom = np.sqrt(variance), min(freedom, units - 1)
     margin = t95(freedom) * error
     return Estimate.of(
         centre, centre - margin, centre + margin, p=t_test(centre, error, freedom) if test else None

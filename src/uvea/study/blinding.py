@@ -1,12 +1,14 @@
 """Pictures that tell a reader nothing but what they show: one size, one format, no header and no margin."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from warnings import catch_warnings
 
 import cv2
 import numpy as np
+from scipy.stats import f_oneway
 
 from uvea.images import read_image
 from uvea.images.margins import find_content
@@ -52,9 +54,7 @@ def choose_frame(
     aspects, grey = sizes[:, 0] / sizes[:, 1], np.array([len(shape) == 2 for shape in shapes])
 
     def telling(trait: np.ndarray) -> bool:
-        return plan.template == "turing" or any(
-            np.ptp(means) > _TELLING for means in _label_means(cases, trait)
-        )
+        return plan.template == "turing" or _goes_with_a_label(cases, trait)
 
     crop = plan.fit == "crop" or (plan.fit == "auto" and telling(np.log(aspects)))
     aspect = np.exp(np.median(np.log(aspects)))
@@ -98,11 +98,16 @@ def write_picture(path: Path, pixels: np.ndarray, frame: Frame) -> None:
     path.write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
 
 
-def _label_means(cases: Sequence[Case], trait: np.ndarray) -> Iterator[list[float]]:
-    """For the source and for each question, the trait's mean under each label."""
+def _goes_with_a_label(cases: Sequence[Case], trait: np.ndarray) -> bool:
+    """Whether the trait differs by source, or by the truth of any question, beyond what chance explains."""
     by_label: dict[str | None, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for case, value in zip(cases, trait, strict=True):
+    for case, value in zip(cases, trait.astype(float), strict=True):
         for question, label in [(None, case.source), *case.truth.items()]:
             if label is not None:
                 by_label[question][label].append(value)
-    return ([float(np.mean(values)) for values in labels.values()] for labels in by_label.values())
+    with catch_warnings(action="ignore"):  # of groups that are constant, or too small to clear the trait
+        return any(
+            np.ptp([np.mean(each) for each in groups.values()]) > _TELLING
+            and not f_oneway(*groups.values()).pvalue > 0.05
+            for groups in by_label.values()
+        )

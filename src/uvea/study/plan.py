@@ -1,4 +1,4 @@
-"""What a study asks, and of which cases. These fields are stored: add some, with defaults, but rename none."""
+"""What a study asks, and of which cases. These fields are stored: add some with defaults, but rename none."""
 
 from dataclasses import dataclass, field
 from typing import Literal
