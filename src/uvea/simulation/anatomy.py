@@ -121,7 +121,9 @@ def _vault_mm(rng: np.random.Generator, traits: Traits) -> float:
         return rng.uniform(-0.6, -0.1)
     if traits.lens_driven:
         return rng.uniform(1.0, 1.4)
-    return rng.uniform(0.35, 1.0) if traits.closed else rng.uniform(-0.3, 0.75)
+    if traits.closed:
+        return rng.uniform(0.4, 1.0)
+    return rng.uniform(0.2, 0.9) if traits.pb else rng.uniform(-0.55, 0.75)
 
 
 def _wall(
@@ -150,14 +152,17 @@ def _wall(
     inner = outer + thickness_mm / np.cos(slope)
     # Often no bump at all, so that a network cannot rely on one.
     inner += max(draw(-0.03, 0.05), 0) * bell(behind_mm / 0.1)
-    inner -= max(draw(-0.02, 0.05), 0) * bell((behind_mm + 0.35) / 0.22)
+    inner -= max(draw(-0.02, 0.08), 0) * bell((behind_mm + 0.35) / 0.22)
     outer += draw(0, 0.02) * _ripple(rng, 0.7) * sigmoid((behind_mm - 0.5) / 0.3)  # conjunctiva
 
-    steepness = draw(0.4, 1.8)
+    steepness = 0.1 + 1.7 * draw(0, 1) ** 1.4
     insertion_mm = draw(0.0, 1.0) ** 1.4 * (0.15 if traits.closed else 0.25 if traits.pb else 0.6)
     root = spur + _index(insertion_mm / np.hypot(1, 0.6 + steepness))
     band_mm = steepness * np.clip(behind_mm, 0, behind_mm[root])
     roof = inner + band_mm * bell(np.maximum(R_MM - R_MM[root], 0) / 0.4)
+    # Behind the spur the sclera is often hollowed out for the ciliary muscle.
+    hollow = np.maximum(behind_mm, 0) / draw(0.25, 0.5)
+    inner -= max(draw(-0.06, 0.16), 0) * hollow * np.exp(1 - hollow)
     return Wall(outer=outer, inner=inner, roof=roof, spur=spur, root=root)
 
 
@@ -184,7 +189,7 @@ def _iris(
     # The back surface lies on the lens for a stretch, then arches to the root.
     lift_off = _index(draw(0.05, 0.25) if traits.pb else draw(0.15, 0.17 * from_root_mm[0]))
     along = np.minimum(from_root_mm / from_root_mm[lift_off], 1)
-    bow_mm = draw(0.36, 0.6) if traits.pb else draw(-0.08, 0.16) + (-0.03 if traits.closed else 0.09)
+    bow_mm = draw(0.36, 0.6) if traits.pb else draw(-0.11, 0.13) if traits.closed else draw(-0.1, 0.24)
     arch = 4 * along * (1 - along) * (1 + draw(-0.3, 0.5) * (0.5 - along))
     back = (roof[-1] + 1.1 * thickness_mm[-1]) * (1 - along) + lens[lift_off] * along - bow_mm * arch
     back[:lift_off] = lens[:lift_off]
@@ -213,11 +218,11 @@ def _iris(
 def _iris_thickness_mm(draw: Draw, from_root_mm: np.ndarray, traits: Traits) -> np.ndarray:
     length_mm = from_root_mm[0]
     bunching = (3.8 / length_mm) ** 0.4  # a dilated iris is thicker
-    peripheral_mm = draw(0.54, 0.7) if traits.tpi else draw(0.3, 0.47)
+    peripheral_mm = draw(0.54, 0.7) if traits.tpi else draw(0.23, 0.47)
     middle_mm = 0.5 * peripheral_mm + 0.5 * draw(0.32, 0.55) * bunching
     knots_mm = [0, 0.6, 0.45 * length_mm, draw(0.62, 0.78) * length_mm, length_mm]
     values_mm = [
-        peripheral_mm * draw(0.6, 0.9),
+        peripheral_mm * draw(0.5, 0.9),
         peripheral_mm,
         middle_mm,
         middle_mm * draw(0.95, 1.3),
@@ -243,7 +248,7 @@ def _angle_gap_mm(draw: Draw, gap_mm: np.ndarray, ahead_mm: np.ndarray, traits: 
     # Many are pressed to a slit, which is what is hard to tell from contact. A bowed iris comes nearest.
     slit_mm = (0.02 + draw(0.03, 0.3) * open_mm) * (1 - np.exp(-open_mm / 0.06)) + 0.12 * open_mm**2
     slit = (
-        np.clip(draw(-1.5, 3), 0, 1)
+        np.clip(draw(-1.5, 3) + traits.closed, 0, 1)
         * bell(open_mm / (2.0 if traits.pb else 0.9))
         * (1 - (open_mm / open_mm[0]) ** 2)
     )

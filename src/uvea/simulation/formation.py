@@ -41,8 +41,9 @@ def form_signal_db(
     lost = off_beams(lost)
     if light:  # the lens is labelled only where it shows through the pupil
         tissue.mask[(tissue.mask == int(Label.LENS)) & (lost > 2)] = Label.BACKGROUND
-    signal = np.exp(np.negative(np.minimum(lost, 30, out=lost), out=lost), out=lost)
-    signal *= echo
+    signal: np.ndarray = np.exp(-np.minimum(lost, 30)) * echo
+    if light and rng.random() < 0.75:
+        _diffuse(signal, lost, frame, rng)
     signal += off_beams(_haze(onto_beams(signal * tissue.turbidity), frame, style, rng))
 
     # Operators focus on the iris.
@@ -75,6 +76,16 @@ def _warp(columns: np.ndarray | None) -> Warp:
         return lambda image: image
     rows = np.repeat(np.arange(len(columns), dtype=np.float32)[:, None], columns.shape[1], axis=1)
     return lambda image: cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _diffuse(signal: np.ndarray, lost: np.ndarray, frame: Frame, rng: np.random.Generator) -> None:
+    """Light that has been through dense tissue has strayed, which softens every edge behind it."""
+    size = np.maximum(np.round(np.multiply(frame.size_px, frame.spacing_mm) / 0.035), 4).astype(int).tolist()
+    soft = cv2.GaussianBlur(
+        cv2.resize(signal, size, interpolation=cv2.INTER_AREA), (0, 0), rng.uniform(0.7, 2)
+    )
+    share = np.clip((lost - rng.uniform(0.6, 1.3)) * 0.7, 0, rng.uniform(0.5, 1))
+    signal += share * (cv2.resize(soft, frame.size_px) - signal)
 
 
 def _haze(signal: np.ndarray, frame: Frame, style: Style, rng: np.random.Generator) -> np.ndarray:

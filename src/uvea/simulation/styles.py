@@ -8,6 +8,8 @@ import numpy as np
 from uvea.angle.result import ScanModality
 from uvea.errors import UveaError
 
+_SPREADS_DB = {"black_db": 0.8, "pigment_db": 3, "lens_db": 3, "haze_db": 2.5, "muscle_db": 2, "iris_db": 2}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Style:
@@ -42,7 +44,7 @@ class Style:
         changes: dict[str, Any] = {}
         for name in (each.name for each in fields(self)):
             if name.endswith("_db") and not name.startswith("focus"):
-                changes[name] = getattr(self, name) + rng.normal(0, 0.8 if name == "black_db" else 1.5)
+                changes[name] = getattr(self, name) + rng.normal(0, _SPREADS_DB.get(name, 1.5))
             elif name.endswith("_per_mm") or name in ("flare_mm", "pedestal", "focus_loss_db"):
                 changes[name] = getattr(self, name) * rng.lognormal(0, 0.25)
         changes["grain_mm"] = tuple(self.grain_mm * rng.lognormal(0, 0.15, 2))

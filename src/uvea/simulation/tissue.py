@@ -149,6 +149,7 @@ class Tissue:
             behind_mm = self._behind_spur_mm[self._column[pixels]]
             level_db += uniform(2, 10) * bell(height_mm / 0.1) * sigmoid((behind_mm - 0.5) / 0.2)
             level_db -= 25 * np.maximum(depth_mm - 0.35, 0) * sigmoid((0.4 - behind_mm) / 0.2)
+            level_db += max(uniform(-4, 14), 0) * self._epithelium(pixels)
         else:
             level_db -= uniform(8, 22) * bell(height_mm / uniform(0.1, 0.22))
             level_db += uniform(1, 3.5) * self._texture(pixels, height_mm, 0.22, 0.1) * bell(height_mm / 0.35)
@@ -159,6 +160,15 @@ class Tissue:
         if self._light:
             self.mask.ravel()[band] = Label.WALL
 
+    def _epithelium(self, pixels: np.ndarray) -> np.ndarray:
+        """The pigment of the iris carries on from its heel and turns down, which can pass for a bent iris."""
+        eye, slope, length_mm = self._eye, self._rng.uniform(0.5, 1.3), self._rng.uniform(0.6, 1.6)
+        column = self._column[pixels]
+        beyond_mm = eye.across(lambda half: R_MM - R_MM[half.heel])[column]
+        heel_mm = eye.across(lambda half: np.full(len(R_MM), half.iris.back[half.heel]))[column]
+        across = bell((self._z_mm[pixels] - heel_mm - slope * beyond_mm) / self._rng.uniform(0.06, 0.12))
+        return across * bell(beyond_mm / length_mm) * (beyond_mm > -0.03)
+
     def _paint_iris(self, near: np.ndarray) -> None:
         style, eye, uniform = self._style, self._eye, self._rng.uniform
         front, back = eye.across(lambda half: half.iris.front), eye.across(lambda half: half.iris.back)
@@ -166,15 +176,15 @@ class Tissue:
         depth_mm, front_incidence = self._from_surface(front, pixels)
         height_mm, incidence = self._from_surface(back, pixels)
         column = self._column[pixels]
-        free = np.clip(eye.across(lambda half: R_MM[half.heel] - R_MM) / 0.15, 0, 1).astype(np.float32)[
-            column
-        ]
+        free = np.clip(eye.across(lambda half: R_MM[half.heel] - R_MM) / uniform(0.02, 0.2), 0, 1).astype(
+            np.float32
+        )[column]
         rootward = bell(np.minimum(self._behind_spur_mm[column], 0) / 0.35)
-        level_db = style.iris_db + (style.muscle_db - style.iris_db) * rootward
+        level_db = style.iris_db + (style.muscle_db - style.iris_db + uniform(-2, 2)) * rootward
         level_db += uniform(0.5, 1.5) * self._texture(pixels, height_mm, 0.15, 0.09)
         lobe = 0.9 if self._light else 0.35
         border = self._skin(depth_mm, uniform(0.03, 0.06)) * bell(front_incidence / lobe) * (1 - rootward)
-        pigment = self._skin(height_mm, uniform(0.045, 0.08)) * (0.05 + bell(incidence / lobe)) * free
+        pigment = self._skin(height_mm, uniform(0.045, 0.11)) * (0.05 + bell(incidence / lobe)) * free
         echo = power(level_db) + power(style.iris_front_db) * border + power(style.pigment_db) * pigment
         self._put(pixels, Label.IRIS, echo, style.iris_loss_per_mm)
         self.turbidity.ravel()[pixels] = 1
