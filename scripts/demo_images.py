@@ -4,10 +4,34 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import skimage.data
 from PIL import Image
 
 from uvea.simulation import photograph
+from uvea.simulation.anatomy import Traits
+from uvea.simulation.scans import simulate_scan
+
+SCANS = {
+    "simulated_asoct_open.png": (
+        "asoct",
+        {"view": "chamber", "style": "oct_averaged", "refraction": "raw", "traits": Traits()},
+        {"patient": "demo-4", "eye": "R"},
+    ),
+    "simulated_asoct_closed.png": (
+        "asoct",
+        {"view": "chamber", "style": "oct_dark", "traits": Traits(closed=True, lens_driven=True)},
+        {"patient": "demo-4", "eye": "L"},
+    ),
+    **{
+        f"simulated_ubm_{hour}_oclock.png": (
+            "ubm",
+            {"view": "left", "style": "ubm_soft", "traits": Traits(closed=hour != 3, pb=True)},
+            {"patient": "demo-5", "eye": "R", "clock_hour": hour},
+        )
+        for hour in (3, 6, 9, 12)
+    },
+}
 
 
 def main(folder: Path) -> None:
@@ -26,8 +50,15 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, (pixels, _) in pictures.items():
         Image.fromarray(pixels).save(folder / name, quality=92)
-    rows = [f"{name},{patient}\n" for name, (_, patient) in pictures.items()]
-    (folder / "index.csv").write_text("".join(["file,patient\n", *rows]))
+    rows = [{"file": name, "patient": patient} for name, (_, patient) in pictures.items()]
+    for seed, (name, (modality, options, facts)) in enumerate(SCANS.items()):
+        scan = simulate_scan(modality, np.random.default_rng(seed), artefacts=False, **options)
+        Image.fromarray(scan.pixels).save(folder / name)
+        x_mm, y_mm = scan.spacing_mm
+        rows.append(
+            {"file": name, "spacing_x_mm": x_mm, "spacing_y_mm": y_mm, "refraction": scan.refraction} | facts
+        )
+    pd.DataFrame(rows).to_csv(folder / "index.csv", index=False)
 
 
 if __name__ == "__main__":

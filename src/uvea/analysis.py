@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
 
+from uvea.angle.profiles import load_profile
+from uvea.angle.result import AnteriorResult, Refraction
 from uvea.errors import UveaError
 from uvea.fundus.measure import measure_fundus
 from uvea.fundus.result import FundusResult
 from uvea.images import Eye, EyeImage, ImageError, Modality, as_image, read_image
 from uvea.images.margins import find_content
+from uvea.images.spacing import checked_spacing
 from uvea.modality import classify
 from uvea.models import Model, choose_models
 
@@ -22,18 +25,17 @@ Status = Literal["ok", "ungradable", "skipped", "failed"]
 # A large JPEG is decoded no smaller than this, which leaves the disc more pixels than the networks use.
 DECODE_SIDE_PX = 1000
 _MIN_SIDE_PX = 48
-_TASKS = ("modality", "quality", "disc", "glaucoma")
+_TASKS = ("modality", "quality", "disc", "glaucoma", "anterior")
+_OPTIONAL_TASKS = ("closure", "mechanisms")  # without a model, geometric criteria make these calls
 _NOT_MEASURED = {
-    "asoct": "an AS-OCT scan: this version measures fundus photographs only",
-    "ubm": "an ultrasound scan of the angle: this version measures fundus photographs only",
     "retinal_oct": "a retinal OCT scan, which uvea does not measure",
     "other": "not a fundus photograph, AS-OCT or UBM scan; if it is one, say which with --modality",
 }
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Result(FundusResult):
-    """One row of results.csv, with the outlines beside it."""
+class Result(AnteriorResult, FundusResult):
+    """One row of results.csv, with outlines, or a mask and the rows of angles.csv, beside it."""
 
     status: Status
     file: str | None = None
@@ -41,16 +43,12 @@ class Result(FundusResult):
     modality: Modality | None = None
     patient: str | None = None
 
-    def columns(self) -> dict[str, Any]:
-        """The fields that fit in a table's cell."""
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.repr}
-
 
 class Analyzer:
     """Holds the models between images. `models` are folders that replace the bundled one of their task."""
 
     def __init__(self, models: Sequence[str | Path] = (), threads: int = 1) -> None:
-        self._models = choose_models(_TASKS, models, threads)
+        self._models = choose_models(_TASKS, models, threads, _OPTIONAL_TASKS)
 
     def versions(self) -> dict[str, dict[str, str]]:
         return {
@@ -69,11 +67,15 @@ class Analyzer:
             )
         content = find_content(image.pixels)
         p = classify(self._models["modality"], content)
-        kind = image.modality or max(p, key=p.__getitem__)
+        kind: Any = image.modality or max(p, key=p.__getitem__)
         if kind in _NOT_MEASURED:
-            return replace(
-                row, modality=kind if kind in get_args(Modality) else None, reason=_NOT_MEASURED[kind]
-            )  # type: ignore[arg-type]
+            return replace(row, reason=_NOT_MEASURED[kind])
+        if kind != "fundus":
+            from uvea.angle.scan import measure_scan  # a folder of photographs need not wait for it
+
+            scan = measure_scan(image, kind, self._models)
+            graded = any(angle.status == "ok" for angle in scan.angles)
+            return replace(row, **vars(scan), modality=kind, status="ok" if graded else "ungradable")
         measured = measure_fundus(image, content, self._models)
         if p["angiogram"] > 0.5:
             reason = "an angiogram, in which the cup cannot be read: use a colour or red-free photograph"
@@ -90,17 +92,26 @@ def analyze(
     *,
     modality: Modality | None = None,
     eye: Eye | None = None,
+    spacing_mm: float | tuple[float, float] | None = None,
+    refraction: Refraction | None = None,
+    device_profile: str | Path | None = None,
     models: Sequence[str | Path] = (),
     frame: int = 0,
 ) -> Result:
     """Measure one image, given as a path or as a grey, RGB or RGBA array.
 
     A file that is damaged or no eye image is a result too: look at `status` and `reason`.
-    `modality` and `eye` overrule what the header or the pixels suggest.
+    The facts overrule what the header or the pixels suggest. For a scan of the angle, `spacing_mm` is the
+    size of a pixel or its (x, y), and `refraction` says whether OCT is "raw" or already "corrected".
+    `device_profile` names a scanner, or a TOML file, that gives both.
     """
-    for name, value, allowed in (("modality", modality, get_args(Modality)), ("eye", eye, get_args(Eye))):
+    facts: dict[str, Any] = {"modality": modality, "eye": eye, "refraction": refraction}
+    for (name, value), allowed in zip(facts.items(), map(get_args, (Modality, Eye, Refraction)), strict=True):
         if value is not None and value not in allowed:
             raise UveaError(f"{name} must be one of {', '.join(allowed)}, or None, not {value!r}.")
+    if spacing_mm is not None:
+        facts["spacing_mm"] = checked_spacing(spacing_mm)
+    profile = None if device_profile is None else load_profile(device_profile)
     # The digest is in the key so that a folder retrained since the last call is opened afresh.
     analyzer = _analyzer(tuple((model.folder, model.digest) for model in map(Model, models)))
     if isinstance(image, np.ndarray):
@@ -110,7 +121,8 @@ def analyze(
             read = read_image(image, frame=frame, min_side_px=DECODE_SIDE_PX, modality=modality)
         except ImageError as error:
             return Result(status=error.status, file=os.fspath(image), frame=frame, reason=error.reason)
-    return analyzer(replace(read, modality=modality or read.modality, eye=eye or read.eye))
+    read = profile.applied_to(read) if profile else read
+    return analyzer(replace(read, **{name: value for name, value in facts.items() if value is not None}))
 
 
 @lru_cache(maxsize=2)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uvea.angle import measure_anterior
+from uvea.angle.measure import measure_anterior
 
 WALL_DEG = 40.0
 THICKNESS = 0.45  # of the iris

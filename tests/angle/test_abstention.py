@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from angle import phantom
 
-from uvea.angle import measure_anterior
+from uvea.angle.measure import measure_anterior
 from uvea.angle.result import ANGLE_MEASURES, CHAMBER_MEASURES, UBM_ONLY_MEASURES
 from uvea.errors import UveaError
 

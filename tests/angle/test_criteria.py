@@ -1,7 +1,7 @@
 import pytest
 
-from uvea.angle import AngleResult
 from uvea.angle.criteria import call_closure, call_mechanisms
+from uvea.angle.result import AngleResult
 
 PLAIN = {
     "iris_curvature_mm": 0.1,

@@ -1,6 +1,6 @@
 import pytest
 
-from uvea.angle import load_profile
+from uvea.angle.profiles import load_profile
 from uvea.errors import UveaError
 
 CLINIC = 'modality = "asoct"\nsize_px = [2000, 1000]\nfield_mm = [16, 6.0]\nrefraction = "raw"\n'

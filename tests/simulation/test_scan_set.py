@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from uvea.angle import measure_anterior
+from uvea.angle.measure import measure_anterior
 from uvea.cli.simulate import simulate
 from uvea.errors import UveaError
 from uvea.simulation.scan_set import write_scans

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from uvea.angle import Label, measure_anterior
 from uvea.angle.criteria import CLOSURE, MECHANISMS
-from uvea.angle.result import ANGLE_MEASURES, CHAMBER_MEASURES, UBM_ONLY_MEASURES
+from uvea.angle.measure import measure_anterior
+from uvea.angle.result import ANGLE_MEASURES, CHAMBER_MEASURES, UBM_ONLY_MEASURES, Label
 from uvea.errors import UveaError
 from uvea.simulation.anatomy import Traits, sample_eye
 from uvea.simulation.scans import simulate_scan

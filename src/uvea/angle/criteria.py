@@ -5,13 +5,12 @@ graded distance from a threshold (0.5 on it), not a calibrated probability.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from uvea.angle.result import AngleResult, Mechanism
 
-UNVALIDATED = (
-    "Closure and mechanism calls apply geometric criteria and have not been validated against clinicians."
-)
+GEOMETRIC = "geometric criteria, not validated against clinicians"
 CONTACT_GAP_MM = 0.015  # about one axial resolution cell: no scan shows a thinner film of fluid
 BORDERLINE_CONTACT_MM = 0.1
 PLATEAU_BEND_DEG = 15.0
@@ -58,25 +57,36 @@ def call_closure(angle: AngleResult) -> AngleResult:
         return angle
     closed = CLOSURE.met(angle)
     borderline = not closed and angle.itc_mm >= BORDERLINE_CONTACT_MM
-    return replace(angle, p_closed=CLOSURE.score(angle), closed=closed, borderline=borderline)
+    return replace(
+        angle, p_closed=CLOSURE.score(angle), closed=closed, borderline=borderline, basis=GEOMETRIC
+    )
 
 
-def call_mechanisms(angle: AngleResult, *, ubm: bool, lens_vault_mm: float | None) -> AngleResult:
-    """Say why a closed angle is closed. Only the lens's part can be judged without ultrasound."""
+def call_mechanisms(
+    angle: AngleResult,
+    *,
+    ubm: bool,
+    lens_vault_mm: float | None,
+    scores: Mapping[str, float | None] | None = None,
+) -> AngleResult:
+    """Say why a closed angle is closed. Only the lens's part can be judged without ultrasound.
+
+    `scores` stand in for the criteria of the mechanisms that they name.
+    """
+    angle = replace(angle, p_pb=None, p_tpi=None, p_alcb=None, mechanism=None, plateau=None, lens_driven=None)
     if not angle.closed:
         return angle
     if lens_vault_mm is not None:
         angle = replace(angle, lens_driven=lens_vault_mm >= LENS_DRIVEN_VAULT_MM)
     if not ubm:
         return angle
-    pb, tpi, alcb = (criterion.met(angle) for criterion in MECHANISMS.values())
-    p_pb, p_tpi, p_alcb = (criterion.score(angle) for criterion in MECHANISMS.values())
+    p_pb, p_tpi, p_alcb = ((scores or {}).get(name, rule.score(angle)) for name, rule in MECHANISMS.items())
     angle = replace(angle, p_pb=p_pb, p_tpi=p_tpi, p_alcb=p_alcb)
-    if pb is None or tpi is None or alcb is None:
+    if p_pb is None or p_tpi is None or p_alcb is None:
         return angle
-    bend_deg = angle.iris_root_bend_deg
+    pb, alcb, bend_deg = p_pb >= 0.5, p_alcb >= 0.5, angle.iris_root_bend_deg
     return replace(
         angle,
-        mechanism=combine_mechanisms(pb=pb, tpi=tpi, alcb=alcb),
+        mechanism=combine_mechanisms(pb=pb, tpi=p_tpi >= 0.5, alcb=alcb),
         plateau=None if bend_deg is None else alcb and not pb and bend_deg >= PLATEAU_BEND_DEG,
     )

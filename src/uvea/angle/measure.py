@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from uvea.angle import scale
 from uvea.angle.behind_iris import measure_behind_iris
@@ -37,13 +38,14 @@ _MIRRORS: dict[Side, tuple[int, int]] = {"left": (1, 1), "right": (-1, 1)}
 
 def measure_anterior(
     mask: np.ndarray,
-    spurs_px: Mapping[Side, tuple[float, float] | None],
+    spurs_px: Mapping[Side, ArrayLike | None],
     *,
     modality: ScanModality,
     spacing_mm: tuple[float, float] | None,
     refraction: Refraction | None = None,
     visible: np.ndarray | None = None,
     contact_gap_mm: float = CONTACT_GAP_MM,
+    apparent_mm: tuple[float, float] | None = None,
 ) -> AnteriorResult:
     """Measure each angle, and the chamber when both are in view.
 
@@ -59,13 +61,15 @@ def measure_anterior(
         refraction: Whether an OCT scan is "raw" or already "corrected". None if unknown. Ignored for "ubm".
         visible: False on margins and under eyelids, where tissue is cut off rather than absent.
         contact_gap_mm: Tissues nearer than this touch. Raised to 0.6 pixels in a coarse scan.
+        apparent_mm: The spacing that the anatomy suggests. It checks `spacing_mm`, or stands in for it to
+            call closure. No length is ever reported from it.
     """
     spurs = _checked(mask, spurs_px, modality, spacing_mm, refraction, visible, contact_gap_mm)
     ubm = modality == "ubm"
     labels = [Label.WALL, Label.IRIS, Label.LENS, *([Label.CILIARY_BODY] if ubm else [])]
     outlines_px = trace_outlines(mask, None if visible is None else visible.astype(bool, copy=False), labels)
     space, doubt = _choose_space(
-        outlines_px[Label.WALL], spurs, spacing_mm, "corrected" if ubm else refraction
+        outlines_px[Label.WALL], spurs, spacing_mm, apparent_mm, "corrected" if ubm else refraction
     )
 
     measures = [name for name in ANGLE_MEASURES if ubm or name not in UBM_ONLY_MEASURES]
@@ -144,12 +148,15 @@ def _choose_space(
     wall_px: list[Ring],
     spurs_px: Mapping[Side, np.ndarray],
     spacing_mm: scale.Spacing | None,
+    apparent_mm: scale.Spacing | None,
     refraction: Refraction | None,
 ) -> tuple[_Space | None, str | None]:
     """The space to work in, and the reason if its millimetres must not be reported."""
-    problem = _NO_SCALE if spacing_mm is None else scale.scale_problem(wall_px, spurs_px, spacing_mm)
+    problem = (
+        _NO_SCALE if spacing_mm is None else scale.scale_problem(wall_px, spurs_px, spacing_mm, apparent_mm)
+    )
     if spacing_mm is None or problem:
-        working_mm = scale.working_spacing(wall_px, spurs_px)
+        working_mm = apparent_mm or scale.working_spacing(wall_px, spurs_px)
         return _Space(working_mm) if working_mm else None, problem
     space = _Space(spacing_mm)
     if refraction != "raw":
@@ -194,7 +201,7 @@ def _call_angle(
 
 def _checked(
     mask: np.ndarray,
-    spurs_px: Mapping[Side, tuple[float, float] | None],
+    spurs_px: Mapping[Side, ArrayLike | None],
     modality: str,
     spacing_mm: scale.Spacing | None,
     refraction: str | None,

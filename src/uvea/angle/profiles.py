@@ -1,12 +1,13 @@
 """Device profiles: the scale of scanners whose exported pictures do not state it."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
 from uvea.angle.result import Refraction, ScanModality
 from uvea.errors import UveaError
+from uvea.images.image import EyeImage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,15 @@ class DeviceProfile:
                 f"{size_px[0]} by {size_px[1]}. Use the scanner's own export, or pass --spacing-mm X,Y."
             )
         return self.field_mm[0] / self.size_px[0], self.field_mm[1] / self.size_px[1]
+
+    def applied_to(self, image: EyeImage) -> EyeImage:
+        """An image of another size keeps what its header says, and gets a note."""
+        try:
+            spacing_mm = self.spacing_mm(image.size_px)
+        except UveaError as error:
+            return replace(image, note=f"{image.note} {error}".strip())
+        refraction = self.refraction or image.refraction
+        return replace(image, modality=self.modality, spacing_mm=spacing_mm, refraction=refraction)
 
 
 PROFILES = {

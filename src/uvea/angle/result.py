@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from uvea.images.image import Refraction as Refraction
+
 Side = Literal["left", "right"]
 ScanModality = Literal["asoct", "ubm"]
-Refraction = Literal["corrected", "raw"]
 Mechanism = Literal["pure_pb", "pure_non_pb", "multiple", "other"]
 
 
@@ -23,8 +24,15 @@ class Label(IntEnum):
     LENS = 4  # the natural lens; an implant is background
 
 
+@dataclass(frozen=True, eq=False)
+class _Row:
+    def columns(self) -> dict[str, Any]:
+        """The fields that fit in a table's cell."""
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class AngleResult:
+class AngleResult(_Row):
     """One drainage angle. Fields are named like the columns of angles.csv. What cannot be trusted is None."""
 
     side: Side  # of the image
@@ -32,6 +40,8 @@ class AngleResult:
     reason: str = ""  # why values are missing, in plain words
     spur_x_px: float | None = None
     spur_y_px: float | None = None
+    spur_confidence: float | None = None
+    clock_hour: float | None = None
 
     aod250_mm: float | None = None
     aod500_mm: float | None = None
@@ -79,6 +89,7 @@ class AngleResult:
     mechanism: Mechanism | None = None
     plateau: bool | None = None
     lens_driven: bool | None = None
+    basis: str = ""  # what made those calls
     contact_gap_mm: float | None = None  # tissues nearer than this were taken to touch
 
     # Not columns. The reason for each blank field, and (x, y) paths in input pixels for a report to draw.
@@ -87,7 +98,7 @@ class AngleResult:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class AnteriorResult:
+class AnteriorResult(_Row):
     """One scan. Fields are named like the columns of results.csv, and need the whole chamber in view."""
 
     reason: str = ""
@@ -98,7 +109,8 @@ class AnteriorResult:
     pupil_mm: float | None = None
     cct_mm: float | None = None
     # Not columns.
-    angles: tuple[AngleResult, ...] = ()
+    angles: tuple[AngleResult, ...] = field(default=(), repr=False)
+    tissue_mask: np.ndarray | None = field(default=None, repr=False)  # `Label`, at the input's size
     missing: Mapping[str, str] = field(default_factory=dict, repr=False)
     drawings_px: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
 

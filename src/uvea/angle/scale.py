@@ -11,6 +11,7 @@ from uvea.angle.sheet import Sheet
 Spacing = tuple[float, float]
 
 SPACING_RANGE_MM = (0.0005, 0.1)
+_MOST_MISMATCH = 2.0
 # (what, least, typical, most), in millimetres. The ranges are wide enough for raw OCT and for children.
 _WIDTH = ("chamber width", 8.5, 11.7, 15.5)
 _WALL = ("wall at the spur", 0.4, 0.9, 2.0)
@@ -26,10 +27,10 @@ _POSSIBLE_MM = {
 
 
 def scale_problem(
-    wall_px: list[Ring], spurs_px: Mapping[Side, np.ndarray], spacing_mm: Spacing
+    wall_px: list[Ring], spurs_px: Mapping[Side, np.ndarray], spacing_mm: Spacing, apparent_mm: Spacing | None
 ) -> str | None:
     """Why a spacing is refused, or None."""
-    stated = f"a pixel spacing of {spacing_mm[0]:g} by {spacing_mm[1]:g} mm"
+    stated = "the pixel spacing"
     finest_mm, coarsest_mm = SPACING_RANGE_MM
     if not finest_mm <= min(spacing_mm) <= max(spacing_mm) <= coarsest_mm:
         return f"{stated} is outside {finest_mm} to {coarsest_mm} mm: check the spacing and its unit"
@@ -38,6 +39,11 @@ def scale_problem(
             return (
                 f"{stated} makes the {what} {length_mm:.2f} mm, where an eye has {least_mm} to {most_mm}: "
                 "check the spacing"
+            )
+    for way, given, apparent in zip(("wide", "deep"), spacing_mm, apparent_mm or (), strict=False):
+        if not 1 / _MOST_MISMATCH <= given / apparent <= _MOST_MISMATCH:
+            return (
+                f"{stated} makes the eye {given / apparent:.1f} times as {way} as it looks: check the spacing"
             )
     return None
 

@@ -21,12 +21,16 @@ _TO_CORNER = np.array([0, 0, 0.5])
 
 
 class Picture:
-    """A scan in grey, stretched to full brightness."""
+    """A scan in grey."""
 
-    def __init__(self, pixels: np.ndarray) -> None:
+    def __init__(self, grey: np.ndarray) -> None:
+        self.grey, self.size_px = grey, np.array(grey.shape[::-1])
+
+    @classmethod
+    def of(cls, pixels: np.ndarray) -> "Picture":
+        """From RGB, stretched to full brightness."""
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-        self.grey = cv2.convertScaleAbs(grey, alpha=240 / max(np.percentile(grey[::7, ::7], 99.7), 40))
-        self.size_px = np.array(grey.shape[::-1])
+        return cls(cv2.convertScaleAbs(grey, alpha=240 / max(np.percentile(grey[::7, ::7], 99.7), 40)))
 
     @cached_property
     def halvings(self) -> list[np.ndarray]:

@@ -1,29 +1,41 @@
 """What the user states about the images, in options and in a manifest."""
 
-import math
 import os
 from collections.abc import Iterable
 from typing import Any
 
 from uvea.errors import UveaError
 from uvea.images.signature import looks_like_image
+from uvea.images.spacing import checked_spacing
 
 _MODALITIES = ("fundus", "asoct", "ubm")
+_FIELDS = ("patient", "eye", "modality", "refraction", "clock_hour")
 
 
 class Facts:
-    """Gives a file's facts as fields of EyeImage. The manifest outranks the options, and both the header."""
+    """Gives a file's facts as fields of EyeImage, and a `profile`.
+
+    The manifest outranks the options, they the device profile, and that the header.
+    """
 
     def __init__(
-        self, modality: str | None, spacing_mm: tuple[float, float] | None, manifest: str | None
+        self,
+        modality: str | None,
+        spacing_mm: tuple[float, float] | None,
+        refraction: str | None,
+        device_profile: str | None,
+        manifest: str | None,
     ) -> None:
         if modality not in (None, *_MODALITIES):
             raise UveaError(f"Unknown modality {modality!r}. Choose from {', '.join(_MODALITIES)}.")
-        if spacing_mm is not None and not (
-            len(spacing_mm) == 2 and all(0 < mm < math.inf for mm in spacing_mm)
-        ):
-            raise UveaError("The spacing is the size of a pixel in millimetres, in x and y, each above 0.")
-        self._common = _known({"modality": modality, "spacing_mm": spacing_mm})
+        if refraction not in (None, "corrected", "raw"):
+            raise UveaError(f"Refraction cannot be {refraction!r}. Choose corrected or raw.")
+        spacing_mm = None if spacing_mm is None else checked_spacing(spacing_mm)
+        self._common = _known({"modality": modality, "spacing_mm": spacing_mm, "refraction": refraction})
+        if device_profile is not None:
+            from uvea.angle.profiles import load_profile
+
+            self._common["profile"] = vars(load_profile(device_profile))
         self._manifest = manifest
         self._listed = _read(manifest) if manifest else {}
 
@@ -57,15 +69,15 @@ class Facts:
 def _read(manifest: str) -> dict[str, dict[str, Any]]:
     from uvea.tables.manifest import read_manifest  # pandas would double the time to a first answer
 
-    names = ["file", "patient", "eye", "modality", "spacing_x_mm", "spacing_y_mm"]
+    names = ["file", "spacing_x_mm", "spacing_y_mm", *_FIELDS]
     table = read_manifest(manifest).reindex(columns=names).dropna(subset="file").astype(object)
     listed: dict[str, dict[str, Any]] = {}
-    for file, patient, eye, modality, x_mm, y_mm in table.where(table.notna(), None).itertuples(index=False):
+    for file, x_mm, y_mm, *values in table.where(table.notna(), None).itertuples(index=False):
         if (x_mm is None) != (y_mm is None):
             raise UveaError(f"{manifest}: {file} has only one of spacing_x_mm and spacing_y_mm. Give both.")
-        facts = _known(
-            {"patient": patient, "eye": eye, "modality": modality, "spacing_mm": x_mm and (x_mm, y_mm)}
-        )
+        facts = _known(dict(zip(_FIELDS, values, strict=True), spacing_mm=x_mm and (x_mm, y_mm)))
+        if not 0 <= facts.get("clock_hour", 0) <= 12:
+            raise UveaError(f"{manifest}: {file} has a clock_hour of {facts['clock_hour']:g}. Give 0 to 12.")
         if listed.setdefault(_identity(file), facts) != facts:
             raise UveaError(f"{manifest}: two rows for {file} disagree. Keep one.")
     return listed

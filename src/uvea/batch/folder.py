@@ -13,7 +13,13 @@ from uvea.batch.tasks import MASK_NAME, MASKS
 from uvea.errors import UveaError
 from uvea.export.report import VIEWS
 
-RESULTS, EYES, RUN, REPORT = OUTPUTS = "results.csv", "eyes.csv", "run.json", "report.html"
+RESULTS, ANGLES, EYES, RUN, REPORT = OUTPUTS = (
+    "results.csv",
+    "angles.csv",
+    "eyes.csv",
+    "run.json",
+    "report.html",
+)
 STATE = ".uvea"
 
 

@@ -12,19 +12,30 @@ from typing import TYPE_CHECKING, Any
 
 from uvea import __version__
 from uvea.batch.facts import Facts
-from uvea.batch.folder import EYES, OUTPUTS, REPORT, RESULTS, RUN, ResultsFolder, is_output, open_folder
+from uvea.batch.folder import (
+    ANGLES,
+    EYES,
+    OUTPUTS,
+    REPORT,
+    RESULTS,
+    RUN,
+    ResultsFolder,
+    is_output,
+    open_folder,
+)
 from uvea.batch.pool import Pool, WorkerLostError, usable_cores
 from uvea.batch.schedule import Progress, Scheduler
 from uvea.batch.tasks import Settings, describe
 from uvea.errors import UveaError
 from uvea.export.counts import Counts
 from uvea.export.eyes import EYE_COLUMNS, patients
+from uvea.export.gonio import lone_volumes
 from uvea.export.report import write_report
-from uvea.export.table import result_columns, write_csv
+from uvea.export.table import ANGLE_KEYS, angle_rows, result_columns, write_csv
 from uvea.images.find import find_files
 
 if TYPE_CHECKING:
-    from uvea.images.image import Modality
+    from uvea.images.image import Modality, Refraction
 
 FORMAT = 1  # of the files in a results folder
 _FAILURES_NAMED = 5
@@ -39,6 +50,7 @@ class Summary:
     counts: Counts
     reused: int  # rows kept from an earlier run
     results: Path
+    angles: Path | None
     eyes: Path | None
     report: Path | None
     failures: dict[str, str]  # the first few files that failed, and why
@@ -51,6 +63,8 @@ def analyze_folder(
     *,
     modality: "Modality | None" = None,
     spacing_mm: tuple[float, float] | None = None,
+    refraction: "Refraction | None" = None,
+    device_profile: PathLike | None = None,
     manifest: PathLike | None = None,
     models: PathLike | Iterable[PathLike] = (),
     masks: bool = False,
@@ -59,7 +73,7 @@ def analyze_folder(
     timeout_s: float = 30,
     progress: Progress = lambda done, total: None,
 ) -> Summary:
-    """Measure every image under `inputs`, and write results.csv, eyes.csv, run.json and report.html to `out`.
+    """Measure every image under `inputs`, and write the tables, run.json and report.html to `out`.
 
     Every file gets a row, with the reason if it has no numbers. Rows are stored as they come, so the same
     call goes on after an interruption, and redoes only what has changed. It needs no `__main__` guard.
@@ -72,9 +86,11 @@ def analyze_folder(
         out: The results folder.
         modality: What all the images are. By default the header or the pixels decide.
         spacing_mm: The (x, y) size of a pixel, instead of the header's.
-        manifest: A table that gives `patient`, `eye`, `modality` or the spacing for each `file`.
+        refraction: Whether AS-OCT scans are "raw" or already "corrected".
+        device_profile: A named scanner, or a TOML file, that gives the modality, spacing and refraction.
+        manifest: A table that gives such facts, or `patient`, `eye` or `clock_hour`, for each `file`.
         models: Model folders, each used instead of the bundled model for its task.
-        masks: Also write a PNG of disc and cup for each photograph.
+        masks: Also write a PNG of what was outlined in each image.
         report: Write report.html.
         workers: At most this many processes. By default, one for each core.
         timeout_s: An image that twice takes longer than this fails.
@@ -85,6 +101,7 @@ def analyze_folder(
     """
     paths, out = _paths(inputs), Path(out)
     manifest = None if manifest is None else os.fspath(manifest)
+    device_profile = None if device_profile is None else os.fspath(device_profile)
     _check_call(paths, manifest, out, workers, timeout_s)
     found = [find_files(path, ignore=is_output) for path in paths]
     extras = frozenset(name for name, wanted in (("mask", masks), ("view", report)) if wanted)
@@ -92,6 +109,8 @@ def analyze_folder(
     options = {
         "modality": modality or "auto",
         "spacing_mm": spacing_mm,
+        "refraction": refraction,
+        "device_profile": device_profile,
         "manifest": manifest,
         "models": settings.models,
         "masks": masks,
@@ -99,9 +118,11 @@ def analyze_folder(
     }
     with closing(Pool(workers or usable_cores(), timeout_s, prepare=partial(describe, settings))) as pool:
         description = pool.submit(describe, settings)
-        facts = Facts(modality, spacing_mm, manifest)  # while the first worker starts
+        facts = Facts(
+            modality, spacing_mm, refraction, device_profile, manifest
+        )  # while the first worker starts
         try:
-            model_versions, measured = description.result()
+            model_versions, *measured = description.result()
         except WorkerLostError as error:
             raise UveaError(f"Loading the models {error}. Check that `uvea models` runs.") from error
         versions = {"format": FORMAT, "uvea": __version__, "models": model_versions}
@@ -116,20 +137,31 @@ def analyze_folder(
             )
             failures = dict(islice(failed, min(counts.status["failed"], _FAILURES_NAMED)))
     warnings += [f"A file that was edited by hand is kept as {path}" for path in folder.set_aside]
-    eyes = out / EYES if counts.referral else None
     return Summary(
-        counts, scheduler.reused, out / RESULTS, eyes, out / REPORT if report else None, failures, warnings
+        counts,
+        scheduler.reused,
+        out / RESULTS,
+        out / ANGLES if counts.angles else None,
+        out / EYES if counts.referral else None,
+        out / REPORT if report else None,
+        failures,
+        warnings,
     )
 
 
-def _export(folder: ResultsFolder, measured: list[str], run: dict[str, Any]) -> Counts:
+def _export(folder: ResultsFolder, measured: list[list[str]], run: dict[str, Any]) -> Counts:
     """Write every output afresh from the store, and remove those that would now be out of date."""
     store, counts = folder.store, Counts()
     rows = counts.counting_rows(store.rows())
     if not run["options"]["masks"]:  # a row may be from a run that wrote them
         rows = (row | {"mask": None} for row in rows)
     with folder.writing(RESULTS) as path:
-        write_csv(path, result_columns(measured), rows)
+        write_csv(path, result_columns(measured[0]), rows)
+    if counts.angles:
+        with folder.writing(ANGLES) as path:
+            write_csv(path, [*ANGLE_KEYS, *measured[1]], angle_rows(store.rows()))
+    else:
+        folder.remove(ANGLES)
     if any(patients(store.rows_by_patient())):
         known = counts.counting_patients(patients(store.rows_by_patient()))
         with folder.writing(EYES) as path:
@@ -138,7 +170,10 @@ def _export(folder: ResultsFolder, measured: list[str], run: dict[str, Any]) -> 
         folder.remove(EYES)
     if run["options"]["report"]:
         with folder.writing(REPORT) as path:
-            write_report(path, folder.path, store.rows(), patients(store.rows_by_patient()), counts, run)
+            volumes = lone_volumes(store.rows()) if counts.angles else ()
+            write_report(
+                path, folder.path, store.rows(), patients(store.rows_by_patient()), counts, run, volumes
+            )
     else:
         folder.remove(REPORT)
     folder.write(RUN, json.dumps(run | {"counts": vars(counts)}, indent=2).encode() + b"\n")

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uvea.errors import UveaError
+from uvea.export.gonio import scan_summary
 from uvea.export.report import view_file, view_script
 from uvea.export.table import Row, rounded
 from uvea.images.errors import ImageError
@@ -50,11 +51,13 @@ class Outcome:
     record_number: str | None = field(default=None, repr=False)
 
 
-def describe(settings: Settings) -> tuple[dict[str, Any], list[str]]:
-    """Check the models, and give their versions and the names of what is measured."""
+def describe(settings: Settings) -> tuple[dict[str, Any], list[str], list[str]]:
+    """Check the models, and give their versions and the names of the measures of an image and an angle."""
     from uvea.analysis import Result
+    from uvea.angle.result import AngleResult
 
-    return _analyzer(settings.models).versions(), list(Result(status="failed").columns())
+    versions = _analyzer(settings.models).versions()
+    return versions, list(Result(status="failed").columns()), list(AngleResult(side="left").columns())
 
 
 def measure(task: Task, settings: Settings) -> Outcome:
@@ -84,18 +87,28 @@ def unmeasured(task: Task, reason: str, status: str = "failed") -> Row:
 
 def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
     from uvea.analysis import DECODE_SIDE_PX
+    from uvea.angle.profiles import DeviceProfile
     from uvea.export.pictures import fundus_pictures, mask_png
+    from uvea.export.scan_pictures import scan_pictures
 
     image = source.read(task.frame, min_side_px=DECODE_SIDE_PX, modality=task.facts.get("modality"))
-    image = replace(image, **task.facts)
+    facts = dict(task.facts)
+    if profile := facts.pop("profile", None):
+        image = DeviceProfile(**profile).applied_to(image)
+    image = replace(image, **facts)
     result = _analyzer(settings.models)(image)
     spacing = dict(zip(("spacing_x_mm", "spacing_y_mm"), image.spacing_mm or (), strict=False))
     row = rounded({**spacing, **result.columns(), "note": image.note})
+    if result.angles:
+        row["angles"] = [rounded(angle.columns()) for angle in result.angles]
+        row |= rounded({"refraction": image.refraction if result.modality == "asoct" else None})
+        row |= scan_summary(row["angles"])
     files = {}
     name = hashlib.sha256(os.fsencode(f"{task.frame}/{task.file}")).hexdigest()[:16]
-    if "view" in settings.extras and result.modality == "fundus":
+    if "view" in settings.extras and result.modality:
         row["view"] = name
-        files[view_file(name)] = view_script(name, row, fundus_pictures(image, result))
+        pictures = scan_pictures(image, result) if result.angles else fundus_pictures(image, result)
+        files[view_file(name)] = view_script(name, row, pictures)
     if "mask" in settings.extras and (png := mask_png(image, result)):
         stem = re.sub(r"[^\w-]", "_", Path(task.file).stem)[:50]
         row["mask"] = f"{MASKS}/{stem}_{name}.png"

@@ -22,6 +22,11 @@ class _Modality(StrEnum):
     ubm = "ubm"
 
 
+class _Refraction(StrEnum):
+    corrected = "corrected"
+    raw = "raw"
+
+
 def analyze(
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT", help="Image files, or folders of them.")],
     out: Annotated[str, typer.Option("--out", "-o", metavar="OUT", help="The folder for the results.")],
@@ -31,10 +36,19 @@ def analyze(
     spacing_mm: Annotated[
         str | None, typer.Option(metavar="X[,Y]", help="The size of a pixel, instead of the header's.")
     ] = None,
-    manifest: Annotated[
-        str | None, typer.Option(metavar="CSV", help="The patient, eye, modality or spacing of each file.")
+    refraction: Annotated[
+        _Refraction | None, typer.Option(help="Whether the scanner has corrected AS-OCT for refraction.")
     ] = None,
-    masks: Annotated[bool, typer.Option("--masks", help="Also write disc and cup masks as PNG.")] = False,
+    device_profile: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="sw2100-50mhz, sw2100-35mhz, rtvue-xr-angle, or your own TOML file."
+        ),
+    ] = None,
+    manifest: Annotated[
+        str | None, typer.Option(metavar="CSV", help="Such facts for each file, and its patient and eye.")
+    ] = None,
+    masks: Annotated[bool, typer.Option("--masks", help="Also write the outlines as PNG masks.")] = False,
     model: Annotated[
         list[str] | None, typer.Option(metavar="DIR", help="Use this model for its task. Repeatable.")
     ] = None,
@@ -55,6 +69,7 @@ def analyze(
     Examples:
       uvea analyze photos/ -o out/
       uvea analyze photos/ -o out/ --manifest patients.csv --masks
+      uvea analyze scans/ -o out/ --spacing-mm 0.0075 --refraction corrected
     """
     from uvea.batch import analyze_folder
 
@@ -66,6 +81,8 @@ def analyze(
                 out,
                 modality=None if modality == _Modality.auto else modality.value,  # type: ignore[arg-type]
                 spacing_mm=_spacing(spacing_mm),
+                refraction=refraction and refraction.value,  # type: ignore[arg-type]
+                device_profile=device_profile,
                 manifest=manifest,
                 models=model or (),
                 masks=masks,
@@ -125,10 +142,12 @@ def _summary_lines(summary: "Summary", seconds: float) -> Iterator[str]:
     yield f"{counts.rows:,} {'row' if counts.rows == 1 else 'rows'} in {seconds:.1f} s{reused}: {statuses}"
     details = {
         "Risk": _listed(counts.risk, high="high", medium="medium", low="low"),
+        "Angles": _listed(counts.angles, closed="closed", open="open", ungradable="ungradable"),
         "Patients": _listed(
             counts.referral, refer="to refer", review="to review", retake="to retake", none="not flagged"
         ),
         "Results": summary.results,
+        "Biometry": summary.angles,
         "Eyes": summary.eyes,
         "Report": summary.report,
     }
@@ -138,6 +157,8 @@ def _summary_lines(summary: "Summary", seconds: float) -> Iterator[str]:
     yield from summary.warnings
     if counts.status["ok"] < counts.rows:
         yield "The `reason` column says why a row has no measurements."
+    if counts.angles:
+        yield "The bundled closure and mechanism calls are geometric, and not validated against clinicians."
     yield "For research use, not a diagnosis."
 
 

@@ -15,6 +15,7 @@ class Counts:
     status: Counter[str] = field(default_factory=Counter)
     quality: Counter[str] = field(default_factory=Counter)
     risk: Counter[str] = field(default_factory=Counter)
+    angles: Counter[str] = field(default_factory=Counter)  # closed, open or ungradable
     referral: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -26,6 +27,8 @@ class Counts:
             for name in ("status", "quality", "risk"):
                 if name in row:
                     getattr(self, name)[row[name]] += 1
+            for angle in row.get("angles", ()):
+                self.angles[{1: "closed", 0: "open"}.get(angle.get("closed"), "ungradable")] += 1
             yield row
 
     def counting_patients(self, patients: Iterable[Patient]) -> Iterator[Patient]:

@@ -6,11 +6,13 @@ from itertools import groupby
 from statistics import median
 from typing import Literal
 
+from uvea.export.gonio import GONIO_COLUMNS, combine_angles
 from uvea.export.table import Row, rounded
 
 EYE_COLUMNS = (
     *("patient", "eye", "images", "vcdr", "risk", "closed_quadrants", "mechanism"),
     *("measured", "p_glaucoma", "vcdr_difference", "referral"),
+    *GONIO_COLUMNS,
 )
 ASYMMETRY_VCDR = 0.2  # the customary threshold for a suspicious difference between the eyes
 RISKS = ("low", "medium", "high")
@@ -57,14 +59,16 @@ def _combine(images: list[Row], *, one_eye: bool) -> Row:
         typical = rated[len(rated) // 2 if one_eye else -1]
         eye |= {name: typical[name] for name in ("p_glaucoma", "risk")}
         eye["vcdr"] = eye["vcdr"] if one_eye else typical.get("vcdr")
-    return rounded(eye)
+    # Scans of unknown side may show both eyes, so their clock hours do not make one ring.
+    return rounded(eye | combine_angles(images, one_eye=one_eye))
 
 
 def _referral(eyes: dict[str, Row], vcdr_difference: float | None) -> Referral:
-    risks = {side: eye.get("risk") for side, eye in eyes.items()}
-    if "high" in risks.values():
+    risks = [eye.get("risk") for eye in eyes.values()]
+    if "high" in risks or any(eye.get("angle_closure") for eye in eyes.values()):
         return "refer"
-    if "medium" in risks.values() or (vcdr_difference or 0) >= ASYMMETRY_VCDR:
+    closed = any(eye.get("angles_closed") for eye in eyes.values())
+    if closed or "medium" in risks or (vcdr_difference or 0) >= ASYMMETRY_VCDR:
         return "review"
-    both_rated = risks.get("L") and risks.get("R")
-    return "none" if both_rated or all(risks.values()) else "retake"
+    rated = {side for side, eye in eyes.items() if "risk" in eye or eye.get("angles_graded")}
+    return "none" if rated >= {"L", "R"} or rated == eyes.keys() else "retake"

@@ -12,7 +12,7 @@ from uvea.fundus.result import FundusResult
 from uvea.images.image import EyeImage
 from uvea.images.window import Window
 
-_SIZE_PX = 288
+SIZE_PX = 288
 _DISC_DIAMETERS = 1.7  # across the enlarged picture
 _OUTLINE_UNITS = 1000  # across a picture, so that whole numbers are fine enough
 
@@ -24,22 +24,22 @@ def fundus_pictures(image: EyeImage, result: FundusResult) -> dict[str, Any]:
     corners = image.from_input_px(np.reshape(result.field_box_px, (2, 2)))
     named = {"disc": result.disc_outline_px, "cup": result.cup_outline_px}
     outlines = {name: image.from_input_px(points) for name, points in named.items() if points is not None}
-    pictures = {"whole": _picture(image, _around(corners, 1.0), corners, outlines, every=4)}
+    pictures = {"whole": _picture(image, window_around(corners, 1.0), corners, outlines, every=4)}
     if "disc" in outlines:
         pictures["disc"] = _picture(
-            image, _around(outlines["disc"], _DISC_DIAMETERS), corners, outlines, every=1
+            image, window_around(outlines["disc"], _DISC_DIAMETERS), corners, outlines, every=1
         )
     return pictures
 
 
 def mask_png(image: EyeImage, result: FundusResult) -> bytes | None:
-    if result.disc_outline_px is None:
-        return None
-    mask = draw_mask(result.disc_outline_px, result.cup_outline_px, image.size_px)
-    return cv2.imencode(".png", mask)[1].tobytes()
+    mask = getattr(result, "tissue_mask", None)
+    if result.disc_outline_px is not None:
+        mask = draw_mask(result.disc_outline_px, result.cup_outline_px, image.size_px)
+    return None if mask is None else cv2.imencode(".png", mask)[1].tobytes()
 
 
-def _around(points_xy: np.ndarray, factor: float) -> Window:
+def window_around(points_xy: np.ndarray, factor: float) -> Window:
     x_px, y_px = middle(points_xy)
     return Window(x_px, y_px, max(factor * extent(points_xy).max(), 1))
 
@@ -47,13 +47,18 @@ def _around(points_xy: np.ndarray, factor: float) -> Window:
 def _picture(
     image: EyeImage, window: Window, field_corners: np.ndarray, outlines: dict[str, np.ndarray], every: int
 ) -> dict[str, str]:
-    pixels = _retina_only(window.cut(image.pixels, _SIZE_PX), window.to_view(field_corners, _SIZE_PX))
-    jpeg = simplejpeg.encode_jpeg(pixels, quality=82, colorsubsampling="420")
-    picture = {"jpeg": b64encode(jpeg).decode()}
-    for name, points in outlines.items():
-        units = np.rint(window.to_view(points[::every], _OUTLINE_UNITS) + 0.5).astype(int)
-        picture[name] = " ".join(map(str, units.ravel().tolist()))
-    return picture
+    pixels = _retina_only(window.cut(image.pixels, SIZE_PX), window.to_view(field_corners, SIZE_PX))
+    drawn = {name: svg_points(window, points[::every]) for name, points in outlines.items()}
+    return {"jpeg": encode(pixels), **drawn}
+
+
+def encode(pixels: np.ndarray) -> str:
+    return b64encode(simplejpeg.encode_jpeg(pixels, quality=82, colorsubsampling="420")).decode()
+
+
+def svg_points(window: Window, points_xy: np.ndarray) -> str:
+    units = np.rint(window.to_view(points_xy, _OUTLINE_UNITS) + 0.5).astype(int)
+    return " ".join(map(str, units.ravel().tolist()))
 
 
 def _retina_only(pixels: np.ndarray, field_corners: np.ndarray) -> np.ndarray:

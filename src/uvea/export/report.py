@@ -25,8 +25,11 @@ _LINE = (
     "risk",
     "patient",
     "reason",
+    "angle",
+    "p_closed",
 )
-_EYE = ("images", "vcdr", "p_glaucoma", "risk")
+_EYE = ("images", "vcdr", "p_glaucoma", "risk", "closed_quadrants", "graded_quadrants", "angles_closed")
+_MOST_RINGS = 200
 _LINES_A_BLOCK = 2000
 
 
@@ -48,6 +51,7 @@ def write_report(
     patients: Iterable[Patient],
     counts: Counts,
     run: Mapping[str, Any],
+    volumes: Iterable[tuple[str, Row]] = (),
 ) -> None:
     """Write the page for the results folder `out`. `rows` is read once, a block at a time."""
     from uvea.export.html import stream  # workers need the functions above, but not Jinja
@@ -57,13 +61,25 @@ def write_report(
         rows = list(rows)
         scripts = ((out / view_file(row["view"])).read_bytes() for row in rows if "view" in row)
         views = (script.decode(errors="replace").replace("<", "\\u003c") for script in scripts)
+    rings = list(islice(volumes, _MOST_RINGS))
+
+    def flagged() -> Iterator[Patient]:
+        """On its one pass over the patients, also gathers the rings, which the page takes after them."""
+        for patient in patients:
+            for side, eye in patient.eyes.items():
+                if "ring" in eye and len(rings) < _MOST_RINGS:
+                    rings.append((f"Patient {patient.name}, {'left' if side == 'L' else 'right'} eye", eye))
+            if patient.referral != "none":
+                yield patient
+
     page = stream(
         "analyze.html",
         counts=counts,
         run=run,
         layout={"line": _LINE, "eye": _EYE, "views": VIEWS, "asymmetry": ASYMMETRY_VCDR},
         lines=_blocks(_values(row, _LINE) for row in rows),
-        referrals=_blocks(_referral(patient) for patient in patients if patient.referral != "none"),
+        referrals=_blocks(map(_referral, flagged())),
+        rings=rings,
         views=views,
     )
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:

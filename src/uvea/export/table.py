@@ -2,20 +2,28 @@
 
 import csv
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
 
+ANGLE_KEYS = ("file", "frame", "patient", "eye", "modality")
 _FIRST = ("file", "frame", "modality", "status", "reason", "patient", "eye")
-_LAST = ("spacing_x_mm", "spacing_y_mm", "note", "mask", "vessel_mask")
+_LAST = ("spacing_x_mm", "spacing_y_mm", "refraction", "note", "mask", "vessel_mask")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def result_columns(measured: Iterable[str]) -> list[str]:
     """The columns of results.csv, around whatever the analysis measures."""
     return [*_FIRST, *(name for name in measured if name not in _FIRST + _LAST), *_LAST]
+
+
+def angle_rows(rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows of angles.csv, which the rows of results.csv carry."""
+    for row in rows:
+        for angle in row.get("angles", ()):
+            yield {name: row.get(name) for name in ANGLE_KEYS} | angle
 
 
 def rounded(values: Mapping[str, Any]) -> Row:

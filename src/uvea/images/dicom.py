@@ -42,7 +42,7 @@ _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
 class DicomFile:
     def __init__(self, file: str, stream: BinaryIO) -> None:
         self._file = file
-        self._dataset = dataset = _read_header(file, stream)
+        self.dataset = dataset = _read_header(file, stream)
         self._stream = cast(BinaryIO, dataset.buffer or stream)  # a deflated file has been unpacked
         self.frames = max(int(dataset.get("NumberOfFrames") or 1), 1)
         check_size(file, dataset.Columns, dataset.Rows, self.frames)
@@ -51,7 +51,7 @@ class DicomFile:
         self._find_pixels()
 
     def read(self, frame: int, min_side_px: int | None, modality: Modality | None) -> EyeImage:
-        dataset = self._dataset
+        dataset = self.dataset
         if modality is None:
             if content := header.other_content(dataset):
                 reason = f"{content}, by its DICOM header; if that is wrong, say what it is with --modality"
@@ -65,6 +65,8 @@ class DicomFile:
             modality=modality,
             eye=eye,
             spacing_mm=scale.spacing_mm,
+            refraction=header.refraction(dataset),
+            clock_hour=header.clock_hour(dataset, frame),
             scan_box_px=scale.box_px,
             note=f"{eye_note} {scale.note}".strip(),
             record_number=header.record_number(dataset),
@@ -72,7 +74,7 @@ class DicomFile:
 
     def _find_pixels(self) -> None:
         """Note where the pixels start and how they are stored, and check that they are all there."""
-        stream, dataset = self._stream, self._dataset
+        stream, dataset = self._stream, self.dataset
         order = _BYTE_ORDER_BY_PIXEL_TAG.get(stream.read(4))
         if order is None:
             raise ImageError(self._file, DAMAGED)
@@ -92,7 +94,7 @@ class DicomFile:
                 raise ImageError(self._file, DAMAGED)
 
     def _picture(self, frame: int, min_side_px: int | None) -> EyeImage:
-        dataset = self._dataset
+        dataset = self.dataset
         size_px = dataset.Columns, dataset.Rows
         self._stream.seek(self._start)
         if self._syntax != uid.JPEGBaseline8Bit or not dataset.PhotometricInterpretation.startswith("YBR"):
@@ -105,7 +107,7 @@ class DicomFile:
         return image
 
     def _decode(self, frame: int) -> np.ndarray:
-        dataset, syntax = self._dataset, self._syntax
+        dataset, syntax = self.dataset, self._syntax
         if syntax not in (*_PLUGINS, *uid.UncompressedTransferSyntaxes) or (
             syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8
         ):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydicom import uid
 from pydicom.dataset import Dataset
 
-from uvea.images.image import Box, Eye, Modality
+from uvea.images.image import Box, Eye, Modality, Refraction
 
 # SNOMED CT codes with their old SRT forms, from PS3.16 context groups 244, 4200, 4202 and 4209.
 _SIDES = {"7771000": "L", "G-A101": "L", "24028007": "R", "G-A100": "R", "51440002": "B", "G-A102": "B"}
@@ -127,7 +127,7 @@ def modality(dataset: Dataset) -> Modality | None:
 
 def eye(dataset: Dataset, frame: int) -> tuple[Eye | None, str]:
     """The side, and a note if the header contradicts itself."""
-    anatomy = _functional_group(dataset, frame, "FrameAnatomySequence")
+    anatomy = functional_group(dataset, frame, "FrameAnatomySequence")
     stated = {dataset.get("ImageLaterality"), anatomy.get("FrameLaterality"), dataset.get("Laterality")}
     for owner in (dataset, anatomy):
         for name in ("AnatomicRegion", "PrimaryAnatomicStructure"):
@@ -140,12 +140,37 @@ def eye(dataset: Dataset, frame: int) -> tuple[Eye | None, str]:
     return "L" if "L" in stated else "R" if "R" in stated else None, ""
 
 
+def refraction(dataset: Dataset) -> Refraction | None:
+    """DICOM has no attribute for it, so only plain words count."""
+    fields = ("ImageType", "DerivationDescription", "SeriesDescription", "ImageComments")
+    words = re.sub("[^a-z]+", " ", " ".join(str(dataset.get(name, "")) for name in fields).lower())
+    if re.search(
+        r"\b(not|no|without|non) (dewarp|refraction correct)|refraction (raw|uncorrected|not corrected)",
+        words,
+    ):
+        return "raw"
+    return (
+        "corrected" if re.search(r"\bdewarped|refraction corrected|corrected for refraction", words) else None
+    )
+
+
+def clock_hour(dataset: Dataset, frame: int) -> float | None:
+    """Where a line scan ends, from its place on the reference picture of the eye."""
+    place = functional_group(dataset, frame, "OphthalmicFrameLocationSequence")
+    ends = _values(place.get("ReferenceCoordinates"))
+    if len(ends) != 4 or place.get("OphthalmicImageOrientation") != "LINEAR":
+        return None
+    top, left, bottom, right = map(float, ends)
+    hour = math.degrees(math.atan2(right - left, top - bottom)) / 30 % 12
+    return hour if math.hypot(right - left, top - bottom) > 0 else None
+
+
 def scale(dataset: Dataset, frame: int) -> Scale:
     if sop_class(dataset) in _WIDE_FIELD:  # its scale varies over the image
         return Scale()
     if regions := list(_tissue_regions(dataset)):
         return _ultrasound_scale(dataset, regions)
-    measures = _functional_group(dataset, frame, "PixelMeasuresSequence")
+    measures = functional_group(dataset, frame, "PixelMeasuresSequence")
     row_first = _values(measures.get("PixelSpacing") or dataset.get("PixelSpacing"))
     if not row_first:
         return Scale()
@@ -227,7 +252,7 @@ def _segment(dataset: Dataset) -> str | None:
 
 
 def _regions(dataset: Dataset) -> set[str]:
-    owners = dataset, _functional_group(dataset, 0, "FrameAnatomySequence")
+    owners = dataset, functional_group(dataset, 0, "FrameAnatomySequence")
     names = "AnatomicRegionSequence", "PrimaryAnatomicStructureSequence"
     return {code for owner in owners for name in names for code in _codes(owner, name)}
 
@@ -241,7 +266,7 @@ def _codes(dataset: Dataset, sequence: str) -> set[str]:
     return {str(item.get("CodeValue")) for item in dataset.get(sequence) or ()}
 
 
-def _functional_group(dataset: Dataset, frame: int, sequence: str) -> Dataset:
+def functional_group(dataset: Dataset, frame: int, sequence: str) -> Dataset:
     """The frame's own item, or else the shared one, or else an empty one."""
     for groups, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
         items = dataset.get(groups) or ()

@@ -7,6 +7,7 @@ import numpy as np
 
 Eye = Literal["L", "R"]
 Modality = Literal["fundus", "asoct", "ubm"]
+Refraction = Literal["corrected", "raw"]
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
@@ -22,6 +23,8 @@ class EyeImage:
     eye: Eye | None = None
     patient: str | None = None  # the user's label or a pseudonym; never from a header
     spacing_mm: tuple[float, float] | None = None  # (x, y) per pixel of the input
+    refraction: Refraction | None = None  # of an OCT scan
+    clock_hour: float | None = None  # where a scan's angle lies; of two, the one on the right
     scan_box_px: Box | None = None  # the ultrasound region, inclusive; the spacing holds only inside it
     note: str = ""  # what in the header was not believed, in plain words
     record_number: str | None = field(default=None, repr=False)  # identifies a person: never write it out

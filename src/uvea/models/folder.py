@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,8 @@ _SETTINGS = {
     "disc": {"size_px", "view_dd", "locate_px", "vcdr_sd_scale"},
     "glaucoma": {"size_px", "view_dd", "slope", "intercept", "low_below", "high_from"},
     "anterior": {"size_px"},
+    "closure": {"size_px"},
+    "mechanisms": {"medians"},
 }
 
 
@@ -81,9 +83,11 @@ def bundled_names() -> list[str]:
     return sorted(card.parent.name for card in BUNDLED.glob(f"*/{CARD_FILE}"))
 
 
-def choose_models(tasks: Iterable[str], folders: Iterable[str | Path], threads: int = 1) -> dict[str, Model]:
-    """A model for each task: the user's where given, else the bundled one."""
-    tasks = list(tasks)
+def choose_models(
+    tasks: Iterable[str], folders: Iterable[str | Path], threads: int = 1, optional: Collection[str] = ()
+) -> dict[str, Model]:
+    """A model for each task: the user's where given, else the bundled one. `optional` tasks have none."""
+    tasks = [*tasks, *optional]
     chosen: dict[str, Model] = {}
     for folder in folders:
         model = Model(folder, threads)
@@ -93,7 +97,11 @@ def choose_models(tasks: Iterable[str], folders: Iterable[str | Path], threads: 
         if task in chosen:
             raise UveaError(f"{chosen[task].folder} and {folder} are both '{task}' models. Give one of them.")
         chosen[task] = model
-    return {task: chosen.get(task) or Model(BUNDLED / task, threads) for task in tasks}
+    return {
+        task: chosen.get(task) or Model(BUNDLED / task, threads)
+        for task in tasks
+        if task in chosen or task not in optional
+    }
 
 
 def _read_card(folder: Path) -> Card:

@@ -42,7 +42,7 @@ class LabelledScan:
     @classmethod
     def simulated(cls, scan: SimulatedScan) -> "LabelledScan":
         return cls(
-            Picture(scan.pixels),
+            Picture.of(scan.pixels),
             np.where(scan.visible, scan.mask, np.uint8(HIDDEN)),
             {side: np.array(spur) for side, spur in scan.spurs_px.items()},
             np.array(scan.spacing_mm),
@@ -71,7 +71,8 @@ def load_scans(rows: pd.DataFrame) -> list[LabelledScan]:
 
 def read_scan(row: Any, image: EyeImage) -> LabelledScan:
     """One row of a manifest, in the pixels of the decoded image."""
-    mask, spurs = np.full(image.size_px[::-1], UNLABELLED, np.uint8), {}
+    mask: np.ndarray = np.full(image.size_px[::-1], UNLABELLED, np.uint8)
+    spurs: dict[Side, np.ndarray] = {}
     if pd.notna(row.mask):
         is_json = Path(row.mask).suffix.lower() == ".json"
         mask, spurs = _read_labelme(row.mask) if is_json else (read_mask(row.mask), {})
@@ -87,7 +88,7 @@ def read_scan(row: Any, image: EyeImage) -> LabelledScan:
             f"{row.file}: the left spur is on the right. Sides are those of the image: swap them."
         )
 
-    picture = Picture(image.pixels)
+    picture = Picture.of(image.pixels)
     spurs = {side: image.from_input_px(spur) for side, spur in spurs.items()}
     stated_mm = stated_spacing_mm(row, image)
     spacing_mm = None if stated_mm is None else np.multiply(stated_mm, image.size_px) / picture.size_px

@@ -59,20 +59,22 @@ def _choose_view(scan: LabelledScan, rng: Generator) -> tuple[Side, View]:
     if spur_px is None or spacing_mm is None:
         if len(iris_px) and chance < 0.4:
             part = View(iris_px[rng.integers(len(iris_px))], whole.axes_px * rng.uniform(0.25, 0.6))
-            return side, _jitter(part, rng, 0.3, 0.1, turn_deg)
+            return side, jitter_view(part, rng, 0.3, 0.1, turn_deg)
     elif chance > 0.2:
         if len(scan.spurs_px) == 2 and chance < 0.4:
             middle_px = (scan.spurs_px["left"] + scan.spurs_px["right"]) / 2
             view = centre_view(middle_px, spacing_mm, wall_px)
-            return side, _jitter(view if side == "left" else view.mirrored(), rng, 0.06, 0.1, turn_deg)
+            return side, jitter_view(view if side == "left" else view.mirrored(), rng, 0.06, 0.1, turn_deg)
         coarse = spacing_mm.mean() > 0.019  # its mask is too coarse to teach the finest view much
-        if len(iris_px) and chance < (0.88 if coarse else 0.45):
-            return side, _jitter(iris_view(side, spur_px, spacing_mm, iris_px), rng, 0.07, 0.12, turn_deg)
-        return side, _jitter(angle_view(side, spur_px, spacing_mm), rng, 0.13, 0.16, turn_deg)
-    return side, _jitter(whole, rng, *((0.02, 0.03) if rng.random() < 0.5 else (0.12, 0.17)), turn_deg / 2)
+        if len(iris_px) and chance < (0.82 if coarse else 0.45):
+            return side, jitter_view(iris_view(side, spur_px, spacing_mm, iris_px), rng, 0.07, 0.12, turn_deg)
+        return side, jitter_view(angle_view(side, spur_px, spacing_mm), rng, 0.13, 0.16, turn_deg)
+    return side, jitter_view(
+        whole, rng, *((0.02, 0.03) if rng.random() < 0.5 else (0.12, 0.17)), turn_deg / 2
+    )
 
 
-def _jitter(view: View, rng: Generator, shift: float, zoom: float, turn_deg: float) -> View:
+def jitter_view(view: View, rng: Generator, shift: float, zoom: float, turn_deg: float) -> View:
     turn, shear = np.radians(rng.normal(0, turn_deg, 2))
     rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn + shear), np.cos(turn)]])
     scale = np.exp(rng.normal(0, zoom) + rng.normal(0, zoom / 2, 2))
@@ -82,10 +84,15 @@ def _jitter(view: View, rng: Generator, shift: float, zoom: float, turn_deg: flo
 def other_scanner(grey: np.ndarray, rng: Generator) -> np.ndarray:
     """Another gain, grey scale, sharpness and noise."""
     size = grey.shape[::-1]
-    if (chance := rng.random()) < 0.2:
+    if (chance := rng.random()) < 0.18:
         grey = cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.4, 1.6), sigmaY=rng.uniform(0.4, 1.1))
     elif chance < 0.3:
         grey = cv2.addWeighted(grey, 1.8, cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.8, 3)), -0.8, 0)
+    elif chance < 0.42:
+        small = cv2.resize(
+            grey, (np.array(size) / rng.uniform(1.5, 3)).astype(int).tolist(), interpolation=cv2.INTER_AREA
+        )
+        grey = cv2.resize(small, size)
     if rng.random() < 0.6:
         cells = rng.integers(2, 12, 2)
         gain = cv2.resize(np.exp(rng.normal(0, rng.uniform(0.03, 0.2), cells)).astype(np.float32), size)

@@ -1,5 +1,6 @@
 """The anterior segment: one network outlines the tissues and finds the spur, at every scale."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -10,7 +11,7 @@ from numpy.random import Generator
 from torch import nn
 from torch.nn import functional
 
-from uvea.angle.criteria import UNVALIDATED
+from uvea.angle.criteria import GEOMETRIC
 from uvea.angle.result import Label, ScanModality
 from uvea.angle.segment import segment_scan
 from uvea.angle.views import SPUR_MAP
@@ -46,7 +47,8 @@ class SlimUNet(Segmenter):
     channels = 1
 
     def __init__(self, encoder: Any, size_px: int) -> None:
-        super().__init__(encoder, size_px, 4 * _MAPS, _LOGITS, widths=(96, 64, 48))
+        widths = (96, 64, 48)[2 - len(encoder.feature_info.channels()) :]  # down to a quarter of the size
+        super().__init__(encoder, size_px, 4 * _MAPS, _LOGITS, widths)
         self.prepare: Any = Tones()
         for weights in self.maps.parameters():  # the four start alike, or the maps would be chequered
             weights.data = weights.data[::4].repeat_interleave(4, dim=0)
@@ -80,7 +82,7 @@ class UNetPlusPlus(nn.Module):
 class Anterior(Recipe):
     description = "Outlines cornea and sclera, iris, ciliary body and lens, and finds the scleral spurs."
     limits: ClassVar = [
-        UNVALIDATED,
+        f"Closure and its mechanisms are called from its outlines by {GEOMETRIC}.",
         "Closed angles, and all that UBM shows behind the iris, are learnt from simulated scans unless the "
         "training data labels real ones.",
         "Not for eyes after laser treatment or surgery, or with a dilated pupil, a torn iris or uveitis: the "
@@ -101,7 +103,7 @@ class Anterior(Recipe):
         if not labels.all():
             job.say(f"{(~labels).sum()} rows have neither mask nor spur, and are left out.")
         self.rows = rows[labels].reset_index(drop=True)
-        self.scans = load_scans(self.rows)
+        self.scans = [_with_scale(scan, job.start) for scan in load_scans(self.rows)]
         train = self.rows[~self.rows["validation"]]
         self.train, self.chances = train.index.to_numpy(), chances(train["source"], power=0.2)
         # Simulated scans supply what the labels lack. A clinic's own labels must outweigh them.
@@ -125,6 +127,10 @@ class Anterior(Recipe):
         width_px = {"patch": 192, "chamber": 1024 if rng.random() < 0.4 else 560}.get(view, 512)
         style = str(rng.choice([name for name in style_names(modality) if name not in TEST_STYLES]))
         return LabelledScan.simulated(simulate_scan(modality, rng, size_px=width_px, view=view, style=style))
+
+    def only_adjusts(self, seconds: float) -> bool:
+        """Simulated scans never run out, so what counts is whether there is time to settle again."""
+        return self.job.start is not None and seconds < 30 * self.job.start.card.training["minutes"]
 
     def batch(self, step: int) -> Batch:
         return self.sample(np.random.default_rng([self.job.seed, step]), step)
@@ -171,6 +177,13 @@ class Anterior(Recipe):
                 "spur_median_error_mm": errors_mm.dropna().median(),
             }
         return figures
+
+
+def _with_scale(scan: LabelledScan, model: Model | None) -> LabelledScan:
+    """Without a scale, no close view could be framed as analysis will frame it."""
+    if scan.spacing_mm is not None or model is None or not scan.spurs_px:
+        return scan
+    return replace(scan, spacing_mm=segment_scan(model, scan.picture).spacing_mm)
 
 
 def _score(model: Model, scan: LabelledScan) -> dict[str, Any]:
