@@ -30,10 +30,15 @@ STAGES = {
         (f"{MASKED} odir acrima les_av drive fives_sample", 24),
     ],
     "glaucoma": [("refuge_crop refuge_field origa odir drishti_field acrima", 10)],
+    "anterior": [("simulated", 6), ("asoct_simplemind asoct_age56 ubm_misc", 25)],
 }
 
 
 def manifest(data: Path, name: str, task: str, work: Path) -> Path:
+    if task == "anterior":
+        from anterior_sets import training_manifest
+
+        return training_manifest(data, name, work)
     path = data / name / "index.csv"
     if task != "modality" or name not in ("fa_isfahan70", "eyeq_small"):
         return path

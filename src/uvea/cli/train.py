@@ -9,7 +9,9 @@ import typer
 
 
 def train(
-    task: Annotated[str, typer.Argument(help="modality, quality, disc or glaucoma.")],
+    task: Annotated[
+        str, typer.Argument(help="modality, quality, disc, glaucoma, anterior, closure or mechanisms.")
+    ],
     manifests: Annotated[list[Path], typer.Argument(help="Tables of images and their labels.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="A new folder for the model.")],
     minutes: Annotated[float, typer.Option(help="The time to spend. The schedule fits it.")] = 10,
@@ -31,6 +33,7 @@ def train(
     Examples:
       uvea train disc corrected.csv --from disc --minutes 5 -o my-model/
       uvea train glaucoma site.csv --method recalibrate -o site-risk/
+      uvea train anterior labelled.csv --from anterior -o my-scanner/
     """
     from uvea.models.describe import describe
     from uvea.training import train as train_model

@@ -23,7 +23,11 @@ METHODS = {
         "inception-v3": "glaucoma.PublishedGlaucoma",
         "recalibrate": "glaucoma.Recalibration",
     },
-    "anterior": dict.fromkeys(("mobilenet-v4", "unet++", "resnet-18"), "anterior.Anterior"),
+    "anterior": dict.fromkeys(("mobilenet-v4", "unet++", "resnet-18-slim"), "anterior.Anterior"),
+    "closure": {"inception-v3": "closure.PublishedClosure", "mobilenet-v4": "closure.Closure"},
+    "mechanisms": dict.fromkeys(
+        ("best", "rf", "gbdt", "xgboost", "svm", "logistic"), "mechanisms.Mechanisms"
+    ),
 }
 _SIZES_PX = range(96, 1025, 32)
 

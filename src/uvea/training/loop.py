@@ -26,7 +26,6 @@ CHECKPOINT_FILE = "checkpoint.pt"
 _CHECKPOINT_EVERY_S = 30
 _WARM_UP = 0.04
 _AVERAGE_EVERY = 8
-_FEW_IMAGES = 1000
 
 
 @dataclass
@@ -45,8 +44,7 @@ def fit(recipe: Recipe, seconds: float, checkpoint: Path, fingerprint: str) -> P
     _keep_freed_memory()
     networks: Any = recipe.networks
     networks.to(device, memory_format=torch.channels_last).train()
-    # A few images must adjust a model, not replace what it knows.
-    gentle = recipe.job.start is not None and len(recipe.rows) < _FEW_IMAGES
+    gentle = recipe.only_adjusts(seconds)
     peak_rate = recipe.learning_rate * (0.15 if gentle else 1)
     for layer in networks.modules():
         if gentle and isinstance(layer, nn.BatchNorm2d):

@@ -16,6 +16,7 @@ from uvea.training.job import Job
 
 Batch = dict[str, np.ndarray]
 Tensors = dict[str, torch.Tensor]
+_FEW_IMAGES = 1000
 
 
 class Recipe(ABC):
@@ -35,6 +36,10 @@ class Recipe(ABC):
         self.size_px: int = job.size_px or (
             job.start.settings["size_px"] if job.start else self.default_size_px
         )
+
+    def only_adjusts(self, seconds: float) -> bool:
+        """A few images must adjust a model, not replace what it knows."""
+        return self.job.start is not None and len(self.rows) < _FEW_IMAGES
 
     def batch(self, step: int) -> Batch:
         return self.sample(np.random.default_rng([self.job.seed, step]))
