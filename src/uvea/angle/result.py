@@ -98,6 +98,28 @@ class AngleResult(_Row):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Tracing:
+    """All that a scan's measurements rest on but its stated facts. Points are (x, y) in input pixels."""
+
+    mask: np.ndarray  # `Label`, at the resolution that geometry works at
+    visible: np.ndarray
+    box_px: np.ndarray  # the mask's top left and bottom right corners, from the input's corner
+    apparent_mm: np.ndarray  # the size of an input pixel, judged from the anatomy; never to report
+    spurs_px: Mapping[Side, np.ndarray | None]  # for each side that shows an angle
+    # The network's, for a spur that no person has placed.
+    guesses_px: Mapping[Side, np.ndarray] = field(default_factory=dict)
+    confidence: Mapping[Side, float] = field(default_factory=dict)
+
+    @property
+    def step_px(self) -> np.ndarray:
+        """The size of a pixel of the mask."""
+        return np.asarray((self.box_px[1] - self.box_px[0]) / self.mask.shape[::-1])
+
+    def to_input_px(self, in_mask_px: np.ndarray) -> np.ndarray:
+        return np.asarray(self.box_px[0] + (in_mask_px + 0.5) * self.step_px - 0.5)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class AnteriorResult(_Row):
     """One scan. Fields are named like the columns of results.csv, and need the whole chamber in view."""
 
@@ -111,6 +133,7 @@ class AnteriorResult(_Row):
     # Not columns.
     angles: tuple[AngleResult, ...] = field(default=(), repr=False)
     tissue_mask: np.ndarray | None = field(default=None, repr=False)  # `Label`, at the input's size
+    tracing: Tracing | None = field(default=None, repr=False)
     missing: Mapping[str, str] = field(default_factory=dict, repr=False)
     drawings_px: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
 
