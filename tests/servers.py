@@ -1,6 +1,7 @@
 """Real servers for tests, out of reach of the network and with no way out to it."""
 
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -90,7 +91,9 @@ class RayCluster:
             "RAY_USAGE_STATS_REPORT_URL": "",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # every process takes 127.0.0.1 for its address
             "RAY_TMPDIR": str(home),
-            "RAY_AUTH_MODE": "disabled",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "RAY_health_check_initial_delay_ms": "0",  # a lost machine is otherwise missed for 20 s
+            "RAY_health_check_period_ms": "500",
         }
         self.head = self._start(
             "--head", f"--port={port}", "--include-dashboard=false", "--no-monitor", cores=0

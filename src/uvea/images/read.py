@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -14,6 +14,9 @@ from uvea.images.errors import DAMAGED, NO_IMAGE, ImageError, check_size, readin
 from uvea.images.image import EyeImage, Modality
 from uvea.images.picture import PictureFile
 from uvea.images.signature import SIGNATURE_BYTES, file_kind, is_named_as_image
+
+if TYPE_CHECKING:
+    from pydicom.dataset import Dataset
 
 
 class _Decoder(Protocol):
@@ -32,6 +35,11 @@ class ImageFile:
     @property
     def frames(self) -> int:
         return self._decoder.frames
+
+    @property
+    def header(self) -> "Dataset | None":
+        """A DICOM file's data set, without its pixels. It identifies a person."""
+        return getattr(self._decoder, "dataset", None)
 
     def read(
         self, frame: int = 0, *, min_side_px: int | None = None, modality: Modality | None = None
