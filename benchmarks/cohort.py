@@ -11,7 +11,9 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import cv2
 import numpy as np
@@ -23,20 +25,36 @@ from uvea.export.report import write_report
 
 # A fresh process for each run. VmHWM, because its own ru_maxrss would start at this script's.
 RUN = r"""
-import json, pathlib, re, resource, sys, uvea
-uvea.analyze_folder(sys.argv[1], sys.argv[2], **json.loads(sys.argv[3]))
+import json, pathlib, re, resource, sys, time, uvea
+
+marks = {}
+def mark(done, total):
+    if done in (total // 4, total):  # by the first, every worker has started
+        marks[done] = time.perf_counter(), time.process_time()
+
+uvea.analyze_folder(sys.argv[1], sys.argv[2], progress=mark, **json.loads(sys.argv[3]))
+(first, start), (last, end) = min(marks.items()), max(marks.items())
+row_ms, main_row_ms = (1000 * (b - a) / (last - first) for a, b in zip(start, end))
 main, workers = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 main_kb = int(re.search(r"VmHWM:\s*(\d+)", pathlib.Path("/proc/self/status").read_text())[1])
-cpu_s = sum(usage.ru_utime + usage.ru_stime for usage in (main, workers))
-print(json.dumps({"cpu_s": cpu_s, "main_mb": main_kb / 1024, "worker_mb": workers.ru_maxrss / 1024}))
+print(json.dumps({
+    "cpu_s": sum(usage.ru_utime + usage.ru_stime for usage in (main, workers)),
+    "main_mb": main_kb / 1024, "worker_mb": workers.ru_maxrss / 1024,
+    "row_ms": row_ms, "main_row_ms": main_row_ms, "tables_ms": 1000 * (time.process_time() - end[1]) / last,
+}))
 """
 
 
-def run(folder: Path, **options: object) -> dict[str, float]:
+def run(folder: Path, cluster: Any = None, **options: object) -> dict[str, float]:
     with TemporaryDirectory() as out:
+        prefix, env = (cluster.loopback.prefix, cluster.env) if cluster else ([], None)
+        arguments = [folder, out, json.dumps(options | {"ray": cluster and cluster.address})]
         started = time.perf_counter()
-        printed = subprocess.check_output([sys.executable, "-c", RUN, folder, out, json.dumps(options)])
-        return json.loads(printed) | {"wall_s": time.perf_counter() - started}
+        figures = json.loads(
+            subprocess.check_output([*prefix, sys.executable, "-c", RUN, *arguments], env=env)
+        )
+        figures["wall_s"] = time.perf_counter() - started
+        return figures | {"disk_kb": sum(path.stat().st_size for path in Path(out).rglob("*")) / 1000}
 
 
 def cohort(work: Path, count: int, side_px: int) -> Path:
@@ -52,22 +70,48 @@ def speed(work: Path, options: argparse.Namespace) -> None:
     first = run(cohort(work, 1, 1600))
     print(f"First answer: {first['wall_s']:.2f} s ({first['cpu_s']:.2f} s of processor time)")
     photos = cohort(work, options.photos, 1600)
-    bare, report, masks = (
-        run(photos, workers=1, **extra) for extra in ({"report": False}, {}, {"report": False, "masks": True})
-    )
+    bare = run(photos, workers=1, report=False)
     each_ms = 1000 * (bare["cpu_s"] - first["cpu_s"]) / (options.photos - 1)
-    print(f"A 1600 px photograph: {each_ms:.0f} ms of processor time; worker {report['worker_mb']:.0f} MB")
-    for name, figures in (("The report", report), ("--masks", masks)):
-        more_ms = 1000 * (figures["cpu_s"] - bare["cpu_s"]) / options.photos
-        print(f"{name} adds {more_ms:.1f} ms, {more_ms / each_ms:.0%}")
-    two = run(photos, workers=2)
-    print(f"Two workers: {(report['wall_s'] - first['wall_s']) / (two['wall_s'] - first['wall_s']):.2f}x one")
+    print(f"A 1600 px photograph: {each_ms:.0f} ms of processor time; worker {bare['worker_mb']:.0f} MB")
+    for extra in ("report", "masks", "dicom"):
+        figures = run(photos, workers=1, **{"report": False, extra: True})
+        more_ms, more_kb = (1000 * (figures["cpu_s"] - bare["cpu_s"]), figures["disk_kb"] - bare["disk_kb"])
+        print(
+            f"With {extra}: {more_ms / options.photos / each_ms:+.0%} time, "
+            f"{more_kb / options.photos:+.0f} kB of disk a photograph, worker {figures['worker_mb']:.0f} MB"
+        )
+
+
+def scaling(work: Path, options: argparse.Namespace) -> None:
+    """By the clock, so it needs two idle cores. Ray's head and worker share them."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from servers import ray_cluster
+
+    photos = cohort(work, options.photos, 1600)
+    runs: dict[str, list[dict[str, float]]] = {"One worker": [], "Two workers": [], "Two on Ray": []}
+    for _ in range(options.repeats):
+        runs["One worker"].append(run(photos, workers=1))
+        runs["Two workers"].append(run(photos, workers=2))
+    with ray_cluster() as cluster:
+        cluster.add_machine(cores=2)
+        runs["Two on Ray"] = [run(photos, cluster) for _ in range(options.repeats)]
+    one, two, ray = medians = [
+        {key: median(f[key] for f in each) for key in each[0]} for each in runs.values()
+    ]
+    for name, figures in zip(runs, medians, strict=True):
+        print(
+            f"{name}: {figures['row_ms']:.1f} ms a photograph, {figures['wall_s']:.1f} s in all; "
+            f"main process {figures['main_row_ms']:.2f} ms a row, {figures['main_mb']:.0f} MB"
+        )
+    print(f"Two workers are {one['row_ms'] / two['row_ms']:.2f}x one")
+    print(f"Ray adds {ray['row_ms'] / two['row_ms'] - 1:.1%} a photograph")
+    print(f"Writing the tables and the report: {two['tables_ms']:.2f} ms a row")
 
 
 def memory(work: Path, options: argparse.Namespace) -> None:
     small, large = (run(cohort(work, count, options.side_px)) for count in (options.rows, 10 * options.rows))
     print(f"{options.rows:,} and {10 * options.rows:,} images of {options.side_px} px:")
-    for name in ("cpu_s", "main_mb", "worker_mb"):
+    for name in ("cpu_s", "main_mb", "worker_mb", "tables_ms", "disk_kb"):
         print(f"  {name:<10} {small[name]:8.1f} {large[name]:8.1f} {large[name] / small[name]:6.2f}x")
 
 
@@ -102,10 +146,11 @@ def browser(work: Path, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, memory, browser)}
+    parts = {part.__name__: part for part in (speed, scaling, memory, browser)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", nargs="?", choices=parts)
-    parser.add_argument("--photos", type=int, default=200, help="for speed")
+    parser.add_argument("--photos", type=int, default=200, help="for speed and scaling")
+    parser.add_argument("--repeats", type=int, default=3, help="for scaling")
     parser.add_argument(
         "--rows", type=int, default=2000, help="for memory, which also runs ten times as many"
     )

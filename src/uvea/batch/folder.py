@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from uvea.batch.store import Store
-from uvea.batch.tasks import MASK_NAME, MASKS
+from uvea.batch.tasks import NAMES_BY_FOLDER
 from uvea.errors import UveaError
 from uvea.export.report import VIEWS
 
@@ -28,9 +28,8 @@ def is_output(path: str) -> bool:
     folder, name = os.path.split(path)
     if name in (*OUTPUTS, VIEWS, STATE):
         return Path(folder, STATE).is_dir()
-    return (
-        bool(MASK_NAME.fullmatch(name)) and Path(folder).name == MASKS and Path(folder, "..", STATE).is_dir()
-    )
+    ours = NAMES_BY_FOLDER.get(os.path.basename(folder))  # noqa: PTH119
+    return bool(ours and ours.fullmatch(name)) and Path(folder, "..", STATE).is_dir()
 
 
 class ResultsFolder:
@@ -45,12 +44,15 @@ class ResultsFolder:
         try:
             yield partial
             digest = _digest(partial)
-            if not os.path.lexists(target):
+            if os.path.lexists(target):
+                if _digest(target) not in (digest, self.store.digest(name)):
+                    self._set_aside(target)
+                partial.replace(target)
+                self.store.set_digest(name, digest)
+            else:  # recorded first, or after a kill a file that holds the time would pass for the user's
+                self.store.set_digest(name, digest)
                 target.parent.mkdir(parents=True, exist_ok=True)
-            elif _digest(target) not in (digest, self.store.digest(name)):
-                self._set_aside(target)
-            partial.replace(target)
-            self.store.set_digest(name, digest)
+                partial.replace(target)
         except BaseException:
             partial.unlink(missing_ok=True)
             raise

@@ -15,7 +15,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from uvea.errors import UveaError
 
@@ -30,6 +30,17 @@ _ONE_THREAD = dict.fromkeys(
 
 class WorkerLostError(UveaError):
     """A call ended its worker, and then a fresh one."""
+
+
+class Workers(Protocol):
+    """This machine's `Pool`, or a cluster's."""
+
+    @property
+    def capacity(self) -> int: ...
+
+    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]: ...
+
+    def close(self) -> None: ...
 
 
 def usable_cores() -> int:
@@ -48,7 +59,8 @@ class Pool:
     """
 
     def __init__(self, size: int, timeout_s: float, prepare: Callable[[], object]) -> None:
-        self.size, self._timeout_s, self._prepare = size, timeout_s, prepare
+        self.capacity = 2 * size  # calls to keep submitted, so that the next is ready as a worker ends one
+        self._timeout_s, self._prepare = timeout_s, prepare
         self._threads = ThreadPoolExecutor(size)
         self._lock = threading.Lock()
         self._idle: list[_Process] = []

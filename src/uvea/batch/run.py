@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,10 +24,10 @@ from uvea.batch.folder import (
     is_output,
     open_folder,
 )
-from uvea.batch.pool import Pool, WorkerLostError, usable_cores
+from uvea.batch.pool import Pool, WorkerLostError, Workers, usable_cores
 from uvea.batch.schedule import Progress, Scheduler
 from uvea.batch.tasks import Settings, describe
-from uvea.errors import UveaError
+from uvea.errors import MissingExtraError, UveaError
 from uvea.export.counts import Counts
 from uvea.export.eyes import EYE_COLUMNS, patients
 from uvea.export.gonio import lone_volumes
@@ -68,8 +69,10 @@ def analyze_folder(
     manifest: PathLike | None = None,
     models: PathLike | Iterable[PathLike] = (),
     masks: bool = False,
+    dicom: bool = False,
     report: bool = True,
     workers: int | None = None,
+    ray: str | None = None,
     timeout_s: float = 30,
     progress: Progress = lambda done, total: None,
 ) -> Summary:
@@ -91,8 +94,10 @@ def analyze_folder(
         manifest: A table that gives such facts, or `patient`, `eye` or `clock_hour`, for each `file`.
         models: Model folders, each used instead of the bundled model for its task.
         masks: Also write a PNG of what was outlined in each image.
+        dicom: Also write a DICOM structured report and segmentation for each image.
         report: Write report.html.
         workers: At most this many processes. By default, one for each core.
+        ray: The HOST:PORT of a Ray cluster's head, or "auto", to work on all its machines.
         timeout_s: An image that twice takes longer than this fails.
         progress: Called with the rows done and the rows expected.
 
@@ -103,8 +108,11 @@ def analyze_folder(
     manifest = None if manifest is None else os.fspath(manifest)
     device_profile = None if device_profile is None else os.fspath(device_profile)
     _check_call(paths, manifest, out, workers, timeout_s)
+    if dicom and not find_spec("highdicom"):
+        raise MissingExtraError("--dicom", "dicom")
     found = [find_files(path, ignore=is_output) for path in paths]
-    extras = frozenset(name for name, wanted in (("mask", masks), ("view", report)) if wanted)
+    asked = {"mask": masks, "view": report, "dicom": dicom}
+    extras = frozenset(name for name, wanted in asked.items() if wanted)
     settings = Settings(tuple(_paths(models)), extras)
     options = {
         "modality": modality or "auto",
@@ -114,9 +122,10 @@ def analyze_folder(
         "manifest": manifest,
         "models": settings.models,
         "masks": masks,
+        "dicom": dicom,
         "report": report,
     }
-    with closing(Pool(workers or usable_cores(), timeout_s, prepare=partial(describe, settings))) as pool:
+    with closing(_workers(ray, workers, timeout_s, settings, paths)) as pool:
         description = pool.submit(describe, settings)
         facts = Facts(
             modality, spacing_mm, refraction, device_profile, manifest
@@ -149,12 +158,24 @@ def analyze_folder(
     )
 
 
+def _workers(
+    ray: str | None, workers: int | None, timeout_s: float, settings: Settings, paths: list[str]
+) -> Workers:
+    prepare = partial(describe, settings)
+    if ray is None:
+        return Pool(workers or usable_cores(), timeout_s, prepare)
+    from uvea.batch.cluster import RayPool
+
+    return RayPool(ray, workers, timeout_s, prepare, paths)
+
+
 def _export(folder: ResultsFolder, measured: list[list[str]], run: dict[str, Any]) -> Counts:
     """Write every output afresh from the store, and remove those that would now be out of date."""
     store, counts = folder.store, Counts()
     rows = counts.counting_rows(store.rows())
-    if not run["options"]["masks"]:  # a row may be from a run that wrote them
-        rows = (row | {"mask": None} for row in rows)
+    # A row may be from a run that wrote more files.
+    unasked = {name: None for name, key in (("mask", "masks"), ("dicom", "dicom")) if not run["options"][key]}
+    rows = (row | unasked for row in rows)
     with folder.writing(RESULTS) as path:
         write_csv(path, result_columns(measured[0]), rows)
     if counts.angles:

@@ -12,7 +12,7 @@ from typing import Any
 
 from uvea.batch.facts import Facts
 from uvea.batch.folder import ResultsFolder
-from uvea.batch.pool import Pool, WorkerLostError
+from uvea.batch.pool import WorkerLostError, Workers
 from uvea.batch.pseudonyms import Pseudonyms
 from uvea.batch.store import Saved
 from uvea.batch.tasks import Outcome, Settings, Task, count_frames, measure, unmeasured
@@ -24,7 +24,7 @@ Progress = Callable[[int, int], None]
 @dataclass
 class Scheduler:
     folder: ResultsFolder
-    pool: Pool
+    pool: Workers
     facts: Facts
     settings: Settings
     versions: dict[str, Any]  # of everything that makes a result
@@ -40,7 +40,7 @@ class Scheduler:
         tasks = self._remaining()
         running: dict[Future[Outcome], Task] = {}
         while True:
-            while len(running) < 2 * self.pool.size:  # the next task is ready as a worker ends one
+            while len(running) < self.pool.capacity:
                 task = self._frames.popleft() if self._frames else next(tasks, None)
                 if task is None:
                     break

@@ -9,6 +9,7 @@ import re
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
     from uvea.analysis import Analyzer
     from uvea.images.read import ImageFile
 
-MASKS = "masks"
-MASK_NAME = re.compile(r"[\w-]*_[0-9a-f]{16}\.png")
+MASKS, DICOM = "masks", "dicom"
+_STEM = r"[\w-]*_[0-9a-f]{16}"
+NAMES_BY_FOLDER = {MASKS: re.compile(rf"{_STEM}\.png"), DICOM: re.compile(rf"{_STEM}\.(sr|seg|sc)\.dcm")}
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Settings:
     """The same for every task of a run."""
 
     models: tuple[str, ...]
-    extras: frozenset[str]  # files to make beside the row: "mask", "view"
+    extras: frozenset[str]  # files to make beside the row: "mask", "view", "dicom"
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ def describe(settings: Settings) -> tuple[dict[str, Any], list[str], list[str]]:
     from uvea.analysis import Result
     from uvea.angle.result import AngleResult
 
+    if "dicom" in settings.extras:
+        import_module("uvea.export.dicom")  # slow, and so not to be counted against an image
     versions = _analyzer(settings.models).versions()
     return versions, list(Result(status="failed").columns()), list(AngleResult(side="left").columns())
 
@@ -88,7 +92,7 @@ def unmeasured(task: Task, reason: str, status: str = "failed") -> Row:
 def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
     from uvea.analysis import DECODE_SIDE_PX
     from uvea.angle.profiles import DeviceProfile
-    from uvea.export.pictures import fundus_pictures, mask_png
+    from uvea.export.pictures import fundus_pictures, mask_of, png
     from uvea.export.scan_pictures import scan_pictures
 
     image = source.read(task.frame, min_side_px=DECODE_SIDE_PX, modality=task.facts.get("modality"))
@@ -109,10 +113,18 @@ def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
         row["view"] = name
         pictures = scan_pictures(image, result) if result.angles else fundus_pictures(image, result)
         files[view_file(name)] = view_script(name, row, pictures)
-    if "mask" in settings.extras and (png := mask_png(image, result)):
-        stem = re.sub(r"[^\w-]", "_", Path(task.file).stem)[:50]
-        row["mask"] = f"{MASKS}/{stem}_{name}.png"
-        files[row["mask"]] = png
+    stem = re.sub(r"[^\w-]", "_", Path(task.file).stem)[:50] + f"_{name}"
+    mask = mask_of(image, result) if settings.extras & {"mask", "dicom"} else None
+    if "mask" in settings.extras and mask is not None:
+        row["mask"] = f"{MASKS}/{stem}.png"
+        files[row["mask"]] = png(mask)
+    if "dicom" in settings.extras and result.status in ("ok", "ungradable"):
+        from uvea.export.dicom import Findings, dicom_files
+
+        models = {name: each["digest"] for name, each in _analyzer(settings.models).versions().items()}
+        objects = dicom_files(source, image, Findings(row, row.get("angles", ()), mask, models))
+        files |= {f"{DICOM}/{stem}.{kind}.dcm": content for kind, content in objects.items()}
+        row["dicom"] = f"{DICOM}/{stem}.sr.dcm"
     return Outcome(row, source.frames, files, None if image.patient else image.record_number)
 
 

@@ -52,9 +52,16 @@ def analyze(
     model: Annotated[
         list[str] | None, typer.Option(metavar="DIR", help="Use this model for its task. Repeatable.")
     ] = None,
+    dicom: Annotated[
+        bool, typer.Option("--dicom", help="Also write DICOM reports and segmentations for a PACS.")
+    ] = False,
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="At most this many processes. [default: one a core]")
+    ] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Work on a Ray cluster: HOST:PORT of its head, or auto."),
     ] = None,
     timeout_s: Annotated[
         float, typer.Option(metavar="S", help="An image that twice takes longer than this fails.")
@@ -86,8 +93,10 @@ def analyze(
                 manifest=manifest,
                 models=model or (),
                 masks=masks,
+                dicom=dicom,
                 report=report,
                 workers=workers,
+                ray=ray,
                 timeout_s=timeout_s,
                 progress=progress,
             )

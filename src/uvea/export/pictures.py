@@ -32,11 +32,15 @@ def fundus_pictures(image: EyeImage, result: FundusResult) -> dict[str, Any]:
     return pictures
 
 
-def mask_png(image: EyeImage, result: FundusResult) -> bytes | None:
-    mask = getattr(result, "tissue_mask", None)
-    if result.disc_outline_px is not None:
-        mask = draw_mask(result.disc_outline_px, result.cup_outline_px, image.size_px)
-    return None if mask is None else cv2.imencode(".png", mask)[1].tobytes()
+def mask_of(image: EyeImage, result: FundusResult) -> np.ndarray | None:
+    """What was outlined, at the input's size."""
+    if result.disc_outline_px is None:
+        return getattr(result, "tissue_mask", None)
+    return draw_mask(result.disc_outline_px, result.cup_outline_px, image.size_px)
+
+
+def png(mask: np.ndarray) -> bytes:
+    return cv2.imencode(".png", mask)[1].tobytes()
 
 
 def window_around(points_xy: np.ndarray, factor: float) -> Window:

@@ -10,7 +10,7 @@ Row = dict[str, Any]
 
 ANGLE_KEYS = ("file", "frame", "patient", "eye", "modality")
 _FIRST = ("file", "frame", "modality", "status", "reason", "patient", "eye")
-_LAST = ("spacing_x_mm", "spacing_y_mm", "refraction", "note", "mask", "vessel_mask")
+_LAST = ("spacing_x_mm", "spacing_y_mm", "refraction", "note", "mask", "vessel_mask", "dicom")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 

@@ -52,7 +52,7 @@ class _Launched(Ranks):
         state = PartialState(cpu=not torch.cuda.is_available() or os.getenv("ACCELERATE_USE_CPU") == "True")
         self.index, self.count, self.device = state.process_index, state.num_processes, state.device
         # Not through the GPUs, whose waits time out in minutes: reading and validating can take hours.
-        self._messages = distributed.new_group(backend="gloo", timeout=timedelta(days=1))
+        self._messages: Any = distributed.new_group(backend="gloo", timeout=timedelta(days=1))
 
     def from_leader(self, value: T) -> T:
         message: list[Any] = [value]
