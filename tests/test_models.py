@@ -3,9 +3,11 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from uvea import Analyzer, UveaError
+from uvea.images import as_image
 from uvea.models import Model, bundled_names
 from uvea.models.folder import BUNDLED
 
@@ -61,3 +63,20 @@ def test_the_models_command_shows_each_card():
     for name in bundled_names():
         assert f"{name}  {Model(name).card.version}" in shown
     assert shown.count("research use only") == len(bundled_names())
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_gpu_is_asked_for_first_and_one_that_will_not_start_leaves_the_processor(monkeypatch):
+    picture = np.full((99, 99, 3), 90, np.uint8)
+    expected = Analyzer()(as_image(picture)).reason
+    runtime, asked = sys.modules["onnxruntime"], []
+    session, offered = runtime.InferenceSession, ["AzureExecutionProvider", "CUDAExecutionProvider"]
+
+    def spy(*arguments, providers):
+        asked.append([each if isinstance(each, str) else each[0] for each in providers])
+        return session(*arguments, providers=providers)
+
+    monkeypatch.setattr(runtime, "get_available_providers", lambda: offered)
+    monkeypatch.setattr(runtime, "InferenceSession", spy)
+    assert Analyzer()(as_image(picture)).reason == expected
+    assert asked[0] == ["CUDAExecutionProvider", "CPUExecutionProvider"]
