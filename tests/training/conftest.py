@@ -1,3 +1,6 @@
+import itertools
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pandas as pd
@@ -8,6 +11,7 @@ from PIL import Image
 
 import uvea
 from uvea.fundus.geometry import draw_mask, middle
+from uvea.training import loop
 
 
 @pytest.fixture(autouse=True)
@@ -16,6 +20,19 @@ def no_downloads(monkeypatch):
     monkeypatch.setattr(
         timm, "create_model", lambda name, **options: create(name, **options | {"pretrained": False})
     )
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Makes a run a number of steps long, however busy the machine."""
+
+    def minutes(count):
+        clock = itertools.count()
+        monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+        monkeypatch.setattr("uvea.training.run._FINISH_S", 1e9)  # which leaves the loop half of the budget
+        return count / 30
+
+    return minutes
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,4 @@
-import itertools
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,20 +7,7 @@ from PIL import Image
 
 import uvea
 from uvea.models import Model
-from uvea.training import loop, train
-
-
-@pytest.fixture
-def steps(monkeypatch):
-    """Makes a run a number of steps long, however busy the machine."""
-
-    def minutes(count):
-        clock = itertools.count()
-        monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: next(clock)))
-        monkeypatch.setattr("uvea.training.run._FINISH_S", 1e9)  # which leaves the loop half of the budget
-        return count / 30
-
-    return minutes
+from uvea.training import train
 
 
 def test_fine_tuning_learns_a_graders_larger_cups(clinic, tmp_path, steps):
