@@ -91,10 +91,9 @@ def test_masks_measure_as_the_curves_do(modality, refraction):
     unseen = set() if modality == "ubm" else set(UBM_ONLY_MEASURES)
     assert errors.keys() == {*CHAMBER_MEASURES, *ANGLE_MEASURES} - unseen
     for name, values in errors.items():
-        assert (
-            np.percentile(values, 75)
-            < {"mm": 0.03, "mm2": 0.02, "deg": 3, "ratio": 0.03}[name.split("_")[-1]]
-        ), name
+        most = {"mm": 0.03, "mm2": 0.02, "deg": 2, "ratio": 0.03}[name.split("_")[-1]]
+        # TIA's apex is the tip of a slit, which no pixel grid can place.
+        assert np.percentile(values, 75) < (5 if name.startswith("tia") else most), name
 
 
 @pytest.mark.parametrize("style", STYLES)

@@ -276,10 +276,12 @@ def _ciliary_body(
 ) -> Layer:
     behind_mm = R_MM - R_MM[wall.spur]
     contact_mm = draw(0.4, 0.85) if traits.alcb else max(draw(-0.25, 0.15), 0)
-    head_mm = contact_mm + (draw(0.1, 0.3) if traits.alcb else draw(0.45, 0.9))
+    # In a deep eye the body turns backwards, and leaves the sulcus wide open.
+    turned = max(draw(-1.2, 1.6), 0) * (not traits.alcb) * (0.3 if traits.closed else 1)
+    head_mm = contact_mm + (draw(0.1, 0.3) if traits.alcb else draw(0.45, 0.9) / (1 + turned))
     tip = max(heel - _index(head_mm), _index(equator_mm + 0.1), iris.tip + 1)
     free_mm = np.maximum(R_MM[heel] - contact_mm - R_MM, 0)
-    sulcus_mm = draw(0.08, 0.32) * (1 - np.exp(-free_mm / 0.18)) + draw(0.05, 0.35) * free_mm
+    sulcus_mm = draw(0.08, 0.32) * (1 - np.exp(-free_mm / 0.18)) + (draw(0.05, 0.35) + turned) * free_mm
     front = np.where(R_MM[wall.root] >= R_MM, iris.back + sulcus_mm, wall.roof)
 
     muscle_mm = 0.2 + draw(0.65, 1.15) * np.exp(-np.maximum(behind_mm, 0) / draw(0.9, 1.5))

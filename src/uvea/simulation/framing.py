@@ -60,7 +60,7 @@ def sample_frame(
         target_mm = (eye.right if sign > 0 else eye.left).spur_mm * (sign, 1)
         tilt = sign * np.radians(rng.uniform(5, 36) if ubm else rng.uniform(-3, 28))
         if view == "patch":
-            field_mm = np.full(2, rng.uniform(1.7, 2.9))
+            field_mm = np.full(2, rng.uniform(1.5, 2.9))
             at_mm = field_mm * rng.uniform(0.35, 0.62, 2)
         else:
             width_mm = rng.uniform(5, 10.5) if ubm else rng.uniform(4, 8.5)
