@@ -60,9 +60,12 @@ class LabelledScan:
 def load_scans(rows: pd.DataFrame) -> list[LabelledScan]:
     """A tissue that no mask of a manifest has is taken to be unmarked there, not absent."""
     scans = list(read_each(rows, read_scan))
-    marked: dict[int, set[int]] = {}
+    marked: dict[Any, set[int]] = {}
     for source, scan in zip(rows["source"], scans, strict=True):
         marked.setdefault(source, {0}).update(np.unique(scan.mask[::3, ::3]).tolist())
+    for source, modality in rows.groupby("source")["modality"]:
+        if modality.eq("asoct").all():  # which does not show the ciliary body
+            marked[source].add(Label.CILIARY_BODY)
     return [
         replace(scan, unmarked=frozenset(range(HIDDEN + 1)) - marked[source])
         for source, scan in zip(rows["source"], scans, strict=True)

@@ -17,6 +17,8 @@ _LEVELS = np.arange(256) / 255
 
 def scan_sample(scan: LabelledScan, rng: Generator, size_px: int) -> dict[str, Any]:
     side, view = _choose_view(scan, rng)
+    if not scan.exact and rng.random() < 0.4:  # correcting refraction, or not, changes depth by a third
+        view = View(view.centre_px, view.axes_px * (1, rng.lognormal(0.08, 0.17)))
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
     labels = cv2.warpAffine(
         scan.mask, view.matrix(size_px), (size_px,) * 2, flags=flags, borderValue=_OUTSIDE
@@ -102,7 +104,7 @@ def other_scanner(grey: np.ndarray, rng: Generator) -> np.ndarray:
             (size[1] // rng.integers(1, 3), size[0] // rng.integers(1, 5)), np.float32
         )
         grey = cv2.add(grey, cv2.resize(grain, size) * np.float32(rng.uniform(2, 14)), dtype=cv2.CV_8U)
-    black, pedestal = max(rng.normal(-0.03, 0.1), 0), max(rng.normal(-0.08, 0.12), 0)
+    black, pedestal = max(rng.normal(-0.03, 0.1), 0), max(rng.uniform(-0.9, 0.3), 0)
     curve = np.clip((_LEVELS - black) / (1 - black) * rng.lognormal(0.02, 0.15), 0, 1) ** rng.lognormal(
         0, 0.27
     )

@@ -26,10 +26,13 @@ from uvea.training.networks import Segmenter, backbone
 from uvea.training.recipe import Batch, Recipe, Tensors, masked_bce, stack
 from uvea.training.scan_labels import UNLABELLED, LabelledScan, load_scans
 from uvea.training.scan_samples import scan_sample
+from uvea.training.shut_angles import shut_angles
 
 _BATCH = 28
 # Each step simulates one new eye, and draws on the latest few hundred.
 _FIRST_EYES, _LATEST_EYES = 24, 800
+_EVEN_SHARE_AT = 210  # this many of the user's scans fill half of a batch
+_MOST_SHUT, _SHUT_COPIES = 48, 4
 _MAPS, _LOGITS = SPUR_MAP + 1, 3  # the logits: a spur is in view, and the view's log width and height
 
 
@@ -103,14 +106,38 @@ class Anterior(Recipe):
         if not labels.all():
             job.say(f"{(~labels).sum()} rows have neither mask nor spur, and are left out.")
         self.rows = rows[labels].reset_index(drop=True)
-        self.scans = [_with_scale(scan, job.start) for scan in load_scans(self.rows)]
+        self.scans = load_scans(self.rows)
         train = self.rows[~self.rows["validation"]]
-        self.train, self.chances = train.index.to_numpy(), chances(train["source"], power=0.2)
+        self.train = [self.scans[index] for index in train.index]
+        weights = chances(train["source"], power=0.2) * [3 if scan.spurs_px else 1 for scan in self.train]
+        self.chances = weights / weights.sum()
+        self.shut: dict[int, list[LabelledScan]] = {}
+        if job.start:
+            self._prepare_with(job.start)
         # Simulated scans supply what the labels lack. A clinic's own labels must outweigh them.
-        self.own_share = float(np.clip(len(train) / (len(train) + 250), 0.05, 0.85))
+        self.own_share = float(np.clip(len(train) / (len(train) + _EVEN_SHARE_AT), 0.05, 0.85))
         self.simulated = lru_cache(_LATEST_EYES + 64)(self._simulate)
         self.networks = nn.ModuleDict({"anterior": self._network(job.start is None)})
         self.settings = {"size_px": self.size_px}
+
+    def _prepare_with(self, model: Model) -> None:
+        """The starting model gives scans a scale to frame views by, and outlines to press them shut by."""
+        rng = np.random.default_rng(self.job.seed)
+        for index in rng.permutation(len(self.train)).tolist():
+            scan, shut = self.train[index], len(self.shut) < _MOST_SHUT
+            if scan.spurs_px and (shut or scan.spacing_mm is None):
+                found = segment_scan(model, scan.picture)
+                if scan.spacing_mm is None:
+                    scan = self.train[index] = replace(scan, spacing_mm=found.spacing_mm)
+                if shut:
+                    outlined = found.draw(scan.picture.size_px)[0]
+                    self.shut[index] = [
+                        copy for _ in range(_SHUT_COPIES) if (copy := shut_angles(scan, outlined, rng))
+                    ]
+
+    def _own(self, index: int, rng: Generator) -> LabelledScan:
+        copies = self.shut.get(index)
+        return copies[rng.integers(len(copies))] if copies and rng.random() < 0.4 else self.train[index]
 
     def _network(self, pretrained: bool) -> nn.Module:
         if self.job.method == "unet++":
@@ -137,7 +164,7 @@ class Anterior(Recipe):
 
     def sample(self, rng: Generator, step: int = 0) -> Batch:
         own = rng.binomial(_BATCH, self.own_share)
-        scans = [self.scans[index] for index in rng.choice(self.train, own, p=self.chances)]
+        scans = [self._own(index, rng) for index in rng.choice(len(self.train), own, p=self.chances)]
         eyes = _FIRST_EYES + step
         scans += map(self.simulated, rng.integers(max(eyes - _LATEST_EYES, 0), eyes, _BATCH - own).tolist())
         return stack([scan_sample(scan, rng, self.size_px) for scan in scans])
@@ -161,7 +188,7 @@ class Anterior(Recipe):
 
         extent = batch["log_extent_mm"]
         scale = ((logits[:, 1:] - extent.nan_to_num()).abs() * extent.isfinite()).mean()
-        return 4 * tissues + 0.4 * spur + 0.4 * masked_bce(logits[:, 0], batch["seen"]) + 0.5 * scale
+        return 4 * tissues + 0.6 * spur + 0.4 * masked_bce(logits[:, 0], batch["seen"]) + 0.5 * scale
 
     def finish(self, model: Model) -> dict[str, Any]:
         rows = self.rows[self.rows["validation"]]
@@ -177,13 +204,6 @@ class Anterior(Recipe):
                 "spur_median_error_mm": errors_mm.dropna().median(),
             }
         return figures
-
-
-def _with_scale(scan: LabelledScan, model: Model | None) -> LabelledScan:
-    """Without a scale, no close view could be framed as analysis will frame it."""
-    if scan.spacing_mm is not None or model is None or not scan.spurs_px:
-        return scan
-    return replace(scan, spacing_mm=segment_scan(model, scan.picture).spacing_mm)
 
 
 def _score(model: Model, scan: LabelledScan) -> dict[str, Any]:
