@@ -25,6 +25,7 @@ Status = Literal["ok", "ungradable", "skipped", "failed"]
 # A large JPEG is decoded no smaller than this, which leaves the disc more pixels than the networks use.
 DECODE_SIDE_PX = 1000
 _MIN_SIDE_PX = 48
+_SECOND_OPINION = 0.03  # if AS-OCT and UBM are both this likely, the outlined anatomy decides
 _TASKS = ("modality", "quality", "disc", "glaucoma", "anterior")
 _OPTIONAL_TASKS = ("closure", "mechanisms")  # without a model, geometric criteria make these calls
 _NOT_MEASURED = {
@@ -40,7 +41,6 @@ class Result(AnteriorResult, FundusResult):
     status: Status
     file: str | None = None
     frame: int = 0
-    modality: Modality | None = None
     patient: str | None = None
 
 
@@ -48,12 +48,12 @@ class Analyzer:
     """Holds the models between images. `models` are folders that replace the bundled one of their task."""
 
     def __init__(self, models: Sequence[str | Path] = (), threads: int = 1) -> None:
-        self._models = choose_models(_TASKS, models, threads, _OPTIONAL_TASKS)
+        self.models = choose_models(_TASKS, models, threads, _OPTIONAL_TASKS)
 
     def versions(self) -> dict[str, dict[str, str]]:
         return {
             task: {"version": model.card.version, "method": model.card.method, "digest": model.digest}
-            for task, model in self._models.items()
+            for task, model in self.models.items()
         }
 
     def __call__(self, image: EyeImage) -> Result:
@@ -66,17 +66,18 @@ class Analyzer:
                 row, reason=f"too small to be an eye image ({width} x {height} px): use the full-size file"
             )
         content = find_content(image.pixels)
-        p = classify(self._models["modality"], content)
+        p = classify(self.models["modality"], content)
         kind: Any = image.modality or max(p, key=p.__getitem__)
         if kind in _NOT_MEASURED:
             return replace(row, reason=_NOT_MEASURED[kind])
         if kind != "fundus":
             from uvea.angle.scan import measure_scan  # a folder of photographs need not wait for it
 
-            scan = measure_scan(image, kind, self._models)
+            unsure = not image.modality and min(p["asoct"], p["ubm"]) > _SECOND_OPINION
+            scan = measure_scan(image, None if unsure else kind, self.models)
             graded = any(angle.status == "ok" for angle in scan.angles)
-            return replace(row, **vars(scan), modality=kind, status="ok" if graded else "ungradable")
-        measured = measure_fundus(image, content, self._models)
+            return replace(row, **vars(scan), status="ok" if graded else "ungradable")
+        measured = measure_fundus(image, content, self.models)
         if p["angiogram"] > 0.5:
             reason = "an angiogram, in which the cup cannot be read: use a colour or red-free photograph"
             measured = FundusResult(

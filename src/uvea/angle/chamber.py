@@ -10,6 +10,7 @@ from uvea.angle.sections import Axes, Comb, fill_gaps
 from uvea.angle.sheet import Sheet, Unmeasurable
 
 _CENTRE_MM = 1.0  # surfaces are fitted this far to either side of the axis
+_ROUGHEST_MM = 0.025  # these surfaces are smooth, so a rougher outline is a guess
 
 
 def measure_chamber(left: Landmarks, right: Landmarks, sheet: Sheet) -> None:
@@ -67,4 +68,6 @@ def _central_surface(u: np.ndarray, v: np.ndarray, name: str) -> Polynomial:
         fit = Polynomial.fit(u[kept], v[kept], 2)
         residuals = np.abs(fit(u) - v)
         kept = residuals <= max(2.5 * np.median(residuals), 0.01)
+    if np.median(residuals) > _ROUGHEST_MM:
+        raise Unmeasurable(f"the {name} is too faint to outline")
     return fit

@@ -110,6 +110,7 @@ def measure_anterior(
     # A scan of one angle is not at fault for having no chamber.
     reason = summarise(chamber.missing) if len(sheets) != 1 else doubt
     return AnteriorResult(
+        modality=modality,
         reason="; ".join(filter(None, (reason, warning))),
         angles=tuple(angles),
         missing=chamber.missing,
@@ -138,10 +139,11 @@ class _Space:
 
     def drawings_px(self, sheet: Sheet, side: Side) -> dict[str, np.ndarray]:
         paths_mm = {name: path * _MIRRORS[side] for name, path in sheet.drawings_mm.items()}
-        return {
-            name: (self.refractor.uncorrect(path) if self.refractor else path) / self.spacing_mm
-            for name, path in paths_mm.items()
-        }
+        if self.refractor and paths_mm:  # all at once, as each call iterates
+            raw_mm = self.refractor.uncorrect(np.concatenate(list(paths_mm.values())))
+            ends = np.cumsum([len(path) for path in paths_mm.values()])
+            paths_mm = dict(zip(paths_mm, np.split(raw_mm, ends), strict=False))
+        return {name: path / self.spacing_mm for name, path in paths_mm.items()}
 
 
 def _choose_space(

@@ -9,6 +9,7 @@ from uvea.angle.sections import Axes, Comb, angle_deg, fill_gaps, stretch
 from uvea.angle.sheet import Sheet, Unmeasurable, need
 
 _LOOSE_ROOT_MM = 0.1  # a mask may leave this much between the iris root and the wall
+_CLEARLY_OPEN_MM = 0.15
 
 
 class Wedge:
@@ -94,6 +95,10 @@ def contact_length_mm(marks: Landmarks) -> tuple[float, bool]:
     gap_mm, roof = wedge.gap[wedge.spur :], wedge.roof[wedge.spur :]
     seen = np.flatnonzero(~np.isnan(gap_mm))
     if np.sum(seen * STEP_MM < 0.75) * STEP_MM < 0.25:
+        # In a small patch the iris of a wide angle leaves the picture before it is opposite the meshwork.
+        gaps_mm = wedge.gap[~np.isnan(wedge.gap)]
+        if marks.iris_ring.cut.any() and len(gaps_mm) and gaps_mm[-1] > _CLEARLY_OPEN_MM:
+            return 0.0, True
         raise Unmeasurable("too little of the iris is in view opposite the meshwork")
     arc = stretch(roof)
     touching = gap_mm < marks.contact_gap_mm * arc

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from uvea.images.image import Modality
 from uvea.images.image import Refraction as Refraction
 
 Side = Literal["left", "right"]
@@ -123,6 +124,7 @@ class Tracing:
 class AnteriorResult(_Row):
     """One scan. Fields are named like the columns of results.csv, and need the whole chamber in view."""
 
+    modality: Modality | None = None
     reason: str = ""
     acd_mm: float | None = None
     acw_mm: float | None = None

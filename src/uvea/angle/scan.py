@@ -20,10 +20,16 @@ _PIXEL_MM = (0.006, 0.014)
 _LONGEST_PX = 2400
 
 
-def measure_scan(image: EyeImage, modality: ScanModality, models: Mapping[str, Model]) -> AnteriorResult:
-    """`models` has "anterior", and may have "closure" and "mechanisms" to replace the geometric criteria."""
+def measure_scan(
+    image: EyeImage, modality: ScanModality | None, models: Mapping[str, Model]
+) -> AnteriorResult:
+    """Without a `modality`, the anatomy in view decides it.
+
+    `models` has "anterior", and may have "closure" and "mechanisms" to replace the geometric criteria.
+    """
     scan = _Scan.of(image)
     found = segment_scan(models["anterior"], scan.picture)
+    modality = modality or found.modality
     size_px = scan.picture.size_px
     zoom = np.minimum(found.spacing_mm / np.clip(found.spacing_mm, *_PIXEL_MM), _LONGEST_PX / size_px)
     mask, visible = found.draw(np.ceil(size_px * zoom))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from uvea.angle.result import Label, Side
+from uvea.angle.result import Label, ScanModality, Side
 from uvea.angle.views import (
     HIDDEN,
     INWARD,
@@ -23,6 +23,7 @@ from uvea.models.logits import sigmoid, softmax
 MIN_CONFIDENCE = 0.35
 _WORTH_A_LOOK = 0.1
 _NEAR_MM = 0.2  # a spur's confidence is the network's belief that it lies this near
+_CLOSE_LOOKS = ((0.85, 1.0), (1.15, 0.5))  # the zoom of each, and its share in the outlines
 _CANVAS_PX = 640
 _FEATHER = 0.25  # of a view's half width, over which it fades into the coarser one
 _HALF_CHAMBER_MM = 7.0  # one iris is never this long
@@ -68,7 +69,7 @@ class Canvas:
         self._cell_px = size_px / cells
         self.logits = np.zeros((HIDDEN, *cells[::-1]), np.float32)
 
-    def paint(self, view: View, maps: np.ndarray, *, feather: bool = True) -> None:
+    def paint(self, view: View, maps: np.ndarray, *, feather: bool = True, share: float = 1.0) -> None:
         ends = (view.to_picture(np.array([(-1, -1), (1, 1)])) + 0.5) / self._cell_px
         low, high = np.clip(np.round(np.sort(ends, axis=0)), 0, self.logits.shape[:0:-1]).astype(int)
         if (high <= low).any():
@@ -83,7 +84,7 @@ class Canvas:
         step = self._cell_px / np.diag(view.axes_px) * half
         matrix = np.c_[np.diag(step), (np.array([u[0], v[0]]) + 1) * half - 0.5]
         across, down = (np.clip((1 - np.abs(w)) / _FEATHER, 0, 1).astype(np.float32) for w in (u, v))
-        weight = down[:, None] * across
+        weight = share * down[:, None] * across
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         for layer, tissue in zip(self.logits, maps[1:SPUR_MAP] - maps[0], strict=True):
             new = cv2.warpAffine(
@@ -113,6 +114,12 @@ class Segmentation:
     spurs: dict[Side, Spur]  # for each side that shows an angle, however doubtful its spur
     spacing_mm: np.ndarray  # judged from the anatomy: to frame views and judge contact by, never to report
 
+    @property
+    def modality(self) -> ScanModality:
+        """Only ultrasound shows the ciliary body."""
+        body, iris = (len(self.canvas.points_px(label)) for label in (Label.CILIARY_BODY, Label.IRIS))
+        return "ubm" if body > 0.3 * iris else "asoct"
+
     def draw(self, size_px: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mask at any size, with edges between the network's cells, and where the eye is visible."""
         width, height = map(int, size_px)
@@ -135,6 +142,15 @@ class Segmentation:
         visible = mask != HIDDEN
         mask *= visible
         return mask, visible
+
+
+def _agreed(looks: list[Spur], spacing_mm: np.ndarray) -> Spur:
+    """The place with most support among several looks at one spur. Those far from it give it none."""
+    xy_px, confidence = np.array([s.xy_px for s in looks]), np.array([s.confidence for s in looks]) + 1e-9
+    apart_mm = np.linalg.norm((xy_px - xy_px[:, None]) * spacing_mm, axis=2)
+    support = confidence * np.exp(-((apart_mm / (2 * _NEAR_MM)) ** 4))
+    best = support[support.sum(axis=1).argmax()]
+    return Spur(best @ xy_px / best.sum(), float(best.mean()))
 
 
 def segment_scan(model: Model, picture: Picture) -> Segmentation:
@@ -170,11 +186,15 @@ def segment_scan(model: Model, picture: Picture) -> Segmentation:
         if p_spur[side] < _WORTH_A_LOOK:
             continue
         wide = iris_view(side, spur.xy_px, spacing_mm, iris_px)
+        looks = []
         if len(spurs) == 2 or wide.extent()[0] < 1.2 * picture.size_px[0]:
             reading = read(wide)
             canvas.paint(wide, reading.maps)
-            spur = reading.spur(spacing_mm)
-        close = read(angle_view(side, spur.xy_px, spacing_mm))
-        canvas.paint(close.view, close.maps)
-        spurs[side] = close.spur(spacing_mm)
+            looks.append(spur := reading.spur(spacing_mm))
+        for zoom, share in _CLOSE_LOOKS:
+            close = read(angle_view(side, spur.xy_px, spacing_mm * zoom))
+            canvas.paint(close.view, close.maps, share=share)
+            looks.append(close.spur(spacing_mm))
+            spur = _agreed(looks, spacing_mm)
+        spurs[side] = spur
     return Segmentation(canvas, spurs, spacing_mm)
