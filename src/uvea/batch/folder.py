@@ -10,8 +10,9 @@ from pathlib import Path
 
 from uvea.batch.store import Store
 from uvea.batch.tasks import NAMES_BY_FOLDER
-from uvea.errors import UveaError
+from uvea.errors import ConflictError, UveaError
 from uvea.export.report import VIEWS
+from uvea.review import record
 
 RESULTS, ANGLES, EYES, RUN, REPORT = OUTPUTS = (
     "results.csv",
@@ -21,6 +22,7 @@ RESULTS, ANGLES, EYES, RUN, REPORT = OUTPUTS = (
     "report.html",
 )
 STATE = ".uvea"
+_ATTEMPTS = 300  # of 0.2 s each
 
 
 def is_output(path: str) -> bool:
@@ -28,6 +30,8 @@ def is_output(path: str) -> bool:
     folder, name = os.path.split(path)
     if name in (*OUTPUTS, VIEWS, STATE):
         return Path(folder, STATE).is_dir()
+    if name == record.FOLDER:
+        return Path(folder, record.FILE).is_file()
     ours = NAMES_BY_FOLDER.get(os.path.basename(folder))  # noqa: PTH119
     return bool(ours and ours.fullmatch(name)) and Path(folder, "..", STATE).is_dir()
 
@@ -78,9 +82,13 @@ class ResultsFolder:
 
 
 @contextmanager
-def open_folder(path: Path) -> Iterator[ResultsFolder]:
-    """Make or reopen a results folder, and hold it against other runs. A fault of the disk is a UveaError."""
+def open_folder(path: Path, *, briefly: bool = False) -> Iterator[ResultsFolder]:
+    """Make or reopen a results folder, and hold it against other runs. A fault of the disk is a UveaError.
+
+    A run waits for a folder that is held `briefly`, as the review page does to write its tables.
+    """
     state = path / STATE
+    sign = state / "briefly"
     try:
         for name in OUTPUTS:
             if os.path.lexists(path / name) and not state.is_dir():
@@ -91,7 +99,14 @@ def open_folder(path: Path) -> Iterator[ResultsFolder]:
         state.mkdir(parents=True, exist_ok=True)
         # SQLite's lock works on every system, and ends with its process however that dies.
         with closing(sqlite3.connect(state / "lock", timeout=0.2, isolation_level=None)) as lock:
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            for attempts_left in reversed(range(_ATTEMPTS)):
+                try:
+                    lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+                    break
+                except sqlite3.OperationalError:
+                    if briefly or not attempts_left or not sign.exists():
+                        raise
+            sign.touch() if briefly else sign.unlink(missing_ok=True)  # it tells of the latest holder
             with closing(Store(state / "state.sqlite")) as store:
                 yield ResultsFolder(path, store)
     except (OSError, sqlite3.DatabaseError) as error:
@@ -101,7 +116,7 @@ def open_folder(path: Path) -> Iterator[ResultsFolder]:
 def _explained(path: Path, error: OSError | sqlite3.DatabaseError) -> UveaError:
     code = getattr(error, "sqlite_errorname", "")
     if code.startswith("SQLITE_BUSY"):
-        return UveaError(
+        return ConflictError(
             f"{path}: another run is writing here. Wait for it, or choose another folder with -o."
         )
     if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):

@@ -1,6 +1,5 @@
 """Files and folders in, a folder of results out."""
 
-import json
 import os
 from collections.abc import Iterable
 from contextlib import closing
@@ -11,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from uvea import __version__
 from uvea.batch.facts import Facts
 from uvea.batch.folder import (
     ANGLES,
@@ -19,26 +17,22 @@ from uvea.batch.folder import (
     OUTPUTS,
     REPORT,
     RESULTS,
-    RUN,
-    ResultsFolder,
     is_output,
     open_folder,
 )
+from uvea.batch.outputs import RUN_NOTE, Run, versions_with, write_outputs
 from uvea.batch.pool import Pool, WorkerLostError, Workers, usable_cores
 from uvea.batch.schedule import Progress, Scheduler
 from uvea.batch.tasks import Settings, describe
+from uvea.batch.uploads import list_uploads
 from uvea.errors import MissingExtraError, UveaError
 from uvea.export.counts import Counts
-from uvea.export.eyes import EYE_COLUMNS, patients
-from uvea.export.gonio import lone_volumes
-from uvea.export.report import write_report
-from uvea.export.table import ANGLE_KEYS, angle_rows, result_columns, write_csv
 from uvea.images.find import find_files
+from uvea.review.record import existing_record
 
 if TYPE_CHECKING:
     from uvea.images.image import Modality, Refraction
 
-FORMAT = 1  # of the files in a results folder
 _FAILURES_NAMED = 5
 
 PathLike = str | os.PathLike[str]
@@ -134,18 +128,35 @@ def analyze_folder(
             model_versions, *measured = description.result()
         except WorkerLostError as error:
             raise UveaError(f"Loading the models {error}. Check that `uvea models` runs.") from error
-        versions = {"format": FORMAT, "uvea": __version__, "models": model_versions}
-        with open_folder(out) as folder:
+        folders = [
+            str(Path(model).absolute()) if Path(model).is_dir() else model for model in settings.models
+        ]
+        run = Run(versions_with(model_versions), paths, options, measured, folders, sorted(extras))
+        with open_folder(out) as folder, existing_record(out) as record:
+            folder.store.set_note(RUN_NOTE, None)
+            folder.store.clear_inputs()
             total = sum(folder.store.add_inputs(position, files) for position, files in enumerate(found))
             warnings = facts.check_against(folder.store.inputs())
-            scheduler = Scheduler(folder, pool, facts, settings, versions, progress, total)
+            dropped = list_uploads(folder)
+
+            def stated(file: str) -> dict[str, Any]:
+                return {} if file in dropped else facts(file)  # it may be from another device
+
+            scheduler = Scheduler(
+                folder, pool, stated, record, settings, run.versions, progress, total + len(dropped)
+            )
             scheduler.run()
-            counts = _export(folder, measured, versions | {"inputs": paths, "options": options})
+            counts = write_outputs(folder, run)
             failed = (
                 (row["file"], row["reason"]) for row in folder.store.rows() if row["status"] == "failed"
             )
             failures = dict(islice(failed, min(counts.status["failed"], _FAILURES_NAMED)))
     warnings += [f"A file that was edited by hand is kept as {path}" for path in folder.set_aside]
+    if lapsed := sorted(scheduler.lapsed):
+        warnings.append(
+            f"Reviews no longer apply to {len(lapsed):,} files that have changed since, such as {lapsed[0]}. "
+            "They are kept, and apply again if the files are restored."
+        )
     return Summary(
         counts,
         scheduler.reused,
@@ -167,38 +178,6 @@ def _workers(
     from uvea.batch.cluster import RayPool
 
     return RayPool(ray, workers, timeout_s, prepare, paths)
-
-
-def _export(folder: ResultsFolder, measured: list[list[str]], run: dict[str, Any]) -> Counts:
-    """Write every output afresh from the store, and remove those that would now be out of date."""
-    store, counts = folder.store, Counts()
-    rows = counts.counting_rows(store.rows())
-    # A row may be from a run that wrote more files.
-    unasked = {name: None for name, key in (("mask", "masks"), ("dicom", "dicom")) if not run["options"][key]}
-    rows = (row | unasked for row in rows)
-    with folder.writing(RESULTS) as path:
-        write_csv(path, result_columns(measured[0]), rows)
-    if counts.angles:
-        with folder.writing(ANGLES) as path:
-            write_csv(path, [*ANGLE_KEYS, *measured[1]], angle_rows(store.rows()))
-    else:
-        folder.remove(ANGLES)
-    if any(patients(store.rows_by_patient())):
-        known = counts.counting_patients(patients(store.rows_by_patient()))
-        with folder.writing(EYES) as path:
-            write_csv(path, EYE_COLUMNS, (row for patient in known for row in patient.eye_rows()))
-    else:
-        folder.remove(EYES)
-    if run["options"]["report"]:
-        with folder.writing(REPORT) as path:
-            volumes = lone_volumes(store.rows()) if counts.angles else ()
-            write_report(
-                path, folder.path, store.rows(), patients(store.rows_by_patient()), counts, run, volumes
-            )
-    else:
-        folder.remove(REPORT)
-    folder.write(RUN, json.dumps(run | {"counts": vars(counts)}, indent=2).encode() + b"\n")
-    return counts
 
 
 def _paths(paths: PathLike | Iterable[PathLike]) -> list[str]:

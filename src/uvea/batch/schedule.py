@@ -3,20 +3,21 @@
 import hashlib
 import json
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from uvea.batch.facts import Facts
 from uvea.batch.folder import ResultsFolder
 from uvea.batch.pool import WorkerLostError, Workers
 from uvea.batch.pseudonyms import Pseudonyms
 from uvea.batch.store import Saved
 from uvea.batch.tasks import Outcome, Settings, Task, count_frames, measure, unmeasured
 from uvea.errors import UveaError
+from uvea.review.record import Edit, Record
 
 Progress = Callable[[int, int], None]
 
@@ -25,19 +26,23 @@ Progress = Callable[[int, int], None]
 class Scheduler:
     folder: ResultsFolder
     pool: Workers
-    facts: Facts
+    facts: Callable[[str], dict[str, Any]]  # of a file
+    record: Record | None  # of people's reviews
     settings: Settings
     versions: dict[str, Any]  # of everything that makes a result
     progress: Progress
     total: int  # rows; it grows as files turn out to have several frames
     done: int = 0
     reused: int = 0
+    lapsed: set[str] = field(default_factory=set)  # files that have changed since they were reviewed
     _frames: deque[Task] = field(default_factory=deque)
     _pseudonyms: Pseudonyms = field(default_factory=Pseudonyms)
 
-    def run(self) -> None:
+    def run(self, only: Mapping[str, str] | None = None) -> None:
+        """Do every input, or `only` some, each at its absolute path."""
         self.progress(0, self.total)
-        tasks = self._remaining()
+        files = ((file, file) for file in self.folder.store.inputs()) if only is None else only.items()
+        tasks = self._remaining(files)
         running: dict[Future[Outcome], Task] = {}
         while True:
             while len(running) < self.pool.capacity:
@@ -52,15 +57,16 @@ class Scheduler:
                 task = running.pop(future)
                 self._save(task, self._outcome(task, future))
 
-    def _remaining(self) -> Iterator[Task]:
+    def _remaining(self, files: Iterable[tuple[str, str]]) -> Iterator[Task]:
         """A file's frames that have no usable row. Of a new file that is frame 0, which tells of the rest."""
         store, versions = self.folder.store, json.dumps(self.versions, sort_keys=True)
-        for file in store.inputs():
-            facts = self.facts(file)
-            key = hashlib.sha256(json.dumps([versions, facts, _state(file)]).encode()).hexdigest()[:32]
+        for file, path in files:
+            facts, reviews = self.facts(file), self._reviews(path)
+            key = hashlib.sha256(json.dumps([versions, facts, _state(path)]).encode()).hexdigest()[:32]
             kept = {}
             for frame, saved_key, saved in store.saved(file):
-                if saved_key == key and self._usable(saved):
+                stamp = reviews[frame].stamp if frame in reviews else None
+                if (saved_key, saved.review) == (key, stamp) and self._usable(saved):
                     kept[frame] = saved.frames
                 else:
                     for name in saved.files:
@@ -71,11 +77,25 @@ class Scheduler:
             self._advance(len(kept), frames - 1)
             for frame in range(frames):
                 if frame not in kept:
-                    yield Task(file, frame, facts, key, first=not kept)
+                    yield Task(file, frame, facts, key, first=not kept, path=path, review=reviews.get(frame))
+
+    def _reviews(self, path: str) -> dict[int, Edit]:
+        if self.record is None:
+            return {}
+        absolute = str(Path(path).absolute())
+        found = self.record.histories(absolute, self.folder.store.is_input)
+        if not found and absolute in self._reviewed_paths:
+            self.lapsed.add(path)
+        return {frame: history.current for frame, history in found.items() if history.current}
+
+    @cached_property
+    def _reviewed_paths(self) -> set[str]:
+        return self.record.paths() if self.record else set()
 
     def _usable(self, saved: Saved) -> bool:
         return (
             saved.status != "failed"  # its cause may have passed
+            and saved.facts is not None
             and self.settings.extras.issubset(saved.extras)
             and all(map(self.folder.holds, saved.files))
             and (saved.pseudonym_key is None or saved.pseudonym_key == self._pseudonyms.fingerprint)
@@ -100,12 +120,12 @@ class Scheduler:
             )
         for name, content in outcome.files.items():
             self.folder.write(name, content)
-        saved = Saved(
-            row["status"], outcome.frames, sorted(self.settings.extras), [*outcome.files], fingerprint
-        )
+        extras, stamp = sorted(self.settings.extras), task.review.stamp if task.review else None
+        saved = Saved(row["status"], outcome.frames, extras, [*outcome.files], fingerprint, task.facts, stamp)
         self.folder.store.put(task.file, task.frame, task.key, saved, row)
         others = range(1, outcome.frames if task.first else 1)
-        self._frames.extend(replace(task, frame=frame, first=False) for frame in others)
+        reviews = self._reviews(task.path or task.file) if others else {}
+        self._frames.extend(replace(task, frame=n, first=False, review=reviews.get(n)) for n in others)
         self._advance(1, len(others))
 
     def _advance(self, done: int, found: int) -> None:

@@ -18,10 +18,13 @@ from uvea.export.gonio import scan_summary
 from uvea.export.report import view_file, view_script
 from uvea.export.table import Row, rounded
 from uvea.images.errors import ImageError
+from uvea.review import record
 
 if TYPE_CHECKING:
-    from uvea.analysis import Analyzer
+    from uvea.analysis import Analyzer, Result
+    from uvea.images.image import EyeImage
     from uvea.images.read import ImageFile
+    from uvea.review.apply import Analysed
 
 MASKS, DICOM = "masks", "dicom"
 _STEM = r"[\w-]*_[0-9a-f]{16}"
@@ -43,6 +46,8 @@ class Task:
     facts: dict[str, Any]  # fields of EyeImage that the user states
     key: str  # changes whenever the result could
     first: bool  # nothing is known yet of the file's other frames
+    path: str | None = None  # where to find the file, if not by its name from the current folder
+    review: record.Edit | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,7 @@ def measure(task: Task, settings: Settings) -> Outcome:
     """Measure one frame. Only a fault of the whole run, such as a damaged model, is raised."""
     frames = 1
     try:
-        source = _opened(task.file, task.key)
+        source = _opened(task.path or task.file, task.key)
         frames = source.frames
         return _measure(source, task, settings)
     except ImageError as error:
@@ -81,7 +86,7 @@ def measure(task: Task, settings: Settings) -> Outcome:
 
 
 def count_frames(task: Task) -> int:
-    return _opened(task.file, task.key).frames
+    return _opened(task.path or task.file, task.key).frames
 
 
 def unmeasured(task: Task, reason: str, status: str = "failed") -> Row:
@@ -89,31 +94,70 @@ def unmeasured(task: Task, reason: str, status: str = "failed") -> Row:
     return rounded({"file": task.file, "frame": task.frame, "status": status, "reason": reason, **stated})
 
 
-def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
+def row_name(file: str, frame: int) -> str:
+    return hashlib.sha256(os.fsencode(f"{frame}/{file}")).hexdigest()[:16]
+
+
+def read_frame(source: "ImageFile", task: Task) -> "EyeImage":
+    """With the stated facts. What a person has reviewed as one kind of image stays that kind."""
     from uvea.analysis import DECODE_SIDE_PX
     from uvea.angle.profiles import DeviceProfile
-    from uvea.export.pictures import fundus_pictures, mask_of, png
-    from uvea.export.scan_pictures import scan_pictures
 
-    image = source.read(task.frame, min_side_px=DECODE_SIDE_PX, modality=task.facts.get("modality"))
     facts = dict(task.facts)
+    image = source.read(task.frame, min_side_px=DECODE_SIDE_PX, modality=facts.get("modality"))
     if profile := facts.pop("profile", None):
         image = DeviceProfile(**profile).applied_to(image)
-    image = replace(image, **facts)
-    result = _analyzer(settings.models)(image)
+    if task.review and not image.modality:
+        facts.setdefault("modality", task.review.marks["modality"])
+    return replace(image, file=task.file, **facts)
+
+
+def row_of(image: "EyeImage", result: "Result") -> Row:
     spacing = dict(zip(("spacing_x_mm", "spacing_y_mm"), image.spacing_mm or (), strict=False))
     row = rounded({**spacing, **result.columns(), "note": image.note})
     if result.angles:
         row["angles"] = [rounded(angle.columns()) for angle in result.angles]
         row |= rounded({"refraction": image.refraction if result.modality == "asoct" else None})
         row |= scan_summary(row["angles"])
-    files = {}
-    name = hashlib.sha256(os.fsencode(f"{task.frame}/{task.file}")).hexdigest()[:16]
+    return row
+
+
+def reviewed_row(analysed: "Analysed", edit: record.Edit | None) -> tuple["EyeImage", "Result", Row]:
+    """The row as an edit leaves it. It then holds the model's own row under `automatic`."""
+    image, result = analysed.image, analysed.automatic
+    automatic = row_of(image, result)
+    if edit is None:
+        return image, result, automatic
+    if edit.marks["modality"] != result.modality:
+        note = f"{image.note} Its review, as {edit.marks['modality']}, does not apply.".strip()
+        return image, result, automatic | {"note": note}
+    image, result = analysed.reviewed(edit.marks, rejected=edit.action == "rejected")
+    said = {"review": edit.action, "reviewer": edit.reviewer, "reviewed_at": edit.time}
+    return image, result, row_of(image, result) | said | {"automatic": automatic}
+
+
+def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
+    from uvea.export.pictures import fundus_pictures, mask_of, png
+    from uvea.export.scan_pictures import scan_pictures
+
+    image, analyzer = read_frame(source, task), _analyzer(settings.models)
+    name = row_name(task.file, task.frame)
+    stem = re.sub(r"[^\w-]", "_", Path(task.file).stem)[:50] + f"_{name}"
+    result = analyzer(image)
+    files: dict[str, bytes] = {}
+    if task.review:
+        from uvea.review.apply import Analysed
+        from uvea.review.labels import label_files
+
+        image, result, row = reviewed_row(Analysed(image, result, analyzer.models), task.review)
+        if "review" in row:
+            row["labels"], files = label_files(stem, image, result)
+    else:
+        row = row_of(image, result)
     if "view" in settings.extras and result.modality:
         row["view"] = name
         pictures = scan_pictures(image, result) if result.angles else fundus_pictures(image, result)
         files[view_file(name)] = view_script(name, row, pictures)
-    stem = re.sub(r"[^\w-]", "_", Path(task.file).stem)[:50] + f"_{name}"
     mask = mask_of(image, result) if settings.extras & {"mask", "dicom"} else None
     if "mask" in settings.extras and mask is not None:
         row["mask"] = f"{MASKS}/{stem}.png"
@@ -121,7 +165,7 @@ def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
     if "dicom" in settings.extras and result.status in ("ok", "ungradable"):
         from uvea.export.dicom import Findings, dicom_files
 
-        models = {name: each["digest"] for name, each in _analyzer(settings.models).versions().items()}
+        models = {name: each["digest"] for name, each in analyzer.versions().items()}
         objects = dicom_files(source, image, Findings(row, row.get("angles", ()), mask, models))
         files |= {f"{DICOM}/{stem}.{kind}.dcm": content for kind, content in objects.items()}
         row["dicom"] = f"{DICOM}/{stem}.sr.dcm"

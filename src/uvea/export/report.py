@@ -40,7 +40,7 @@ def view_file(view: str) -> str:
 
 def view_script(view: str, row: Row, pictures: Mapping[str, Any]) -> bytes:
     """A view is a script, because a page opened from disk may load scripts but not JSON."""
-    values = {name: value for name, value in row.items() if name not in _LINE}
+    values = {name: value for name, value in row.items() if name not in (*_LINE, "automatic", "labels")}
     return f"uvea.view({_json([view, values, pictures])});\n".encode()
 
 

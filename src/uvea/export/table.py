@@ -8,15 +8,16 @@ from typing import Any
 
 Row = dict[str, Any]
 
-ANGLE_KEYS = ("file", "frame", "patient", "eye", "modality")
+ANGLE_KEYS = ("file", "frame", "patient", "eye", "modality", "review")
 _FIRST = ("file", "frame", "modality", "status", "reason", "patient", "eye")
 _LAST = ("spacing_x_mm", "spacing_y_mm", "refraction", "note", "mask", "vessel_mask", "dicom")
+REVIEW_COLUMNS = ("review", "reviewer", "reviewed_at")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def result_columns(measured: Iterable[str]) -> list[str]:
     """The columns of results.csv, around whatever the analysis measures."""
-    return [*_FIRST, *(name for name in measured if name not in _FIRST + _LAST), *_LAST]
+    return [*_FIRST, *(name for name in measured if name not in _FIRST + _LAST), *_LAST, *REVIEW_COLUMNS]
 
 
 def angle_rows(rows: Iterable[Row]) -> Iterator[Row]:

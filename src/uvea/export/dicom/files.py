@@ -30,14 +30,18 @@ def dicom_files(file: ImageFile, image: EyeImage, findings: Findings) -> dict[st
     else:
         capture = secondary_capture(file, image)
         source, files["sc"] = source_of(capture, 0), encode(capture)
-    evidence = []
+    evidence, redrawn = [], row.get("review") == "corrected" and row["modality"] == "fundus"
     if findings.mask is not None and (
-        outlined := segmentation(source, findings.mask, row["modality"], row.get("eye"), findings.models)
+        outlined := segmentation(
+            source, findings.mask, row["modality"], row.get("eye"), findings.models, redrawn
+        )
     ):
         files["seg"] = source.encode(outlined)
         evidence.append(outlined)
     remarks = ["For research use, not a diagnosis.", image.note]
     if "eye" in row and not image.eye:
         remarks.append("Left or right eye was judged from the anatomy.")
+    if "review" in row:
+        remarks.append(f"A person reviewed this result, and {row['review']} it.")
     files["sr"] = source.encode(report(source, row, findings.angles, remarks, findings.models, evidence))
     return files

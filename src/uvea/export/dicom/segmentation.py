@@ -25,7 +25,7 @@ _ANTERIOR = {
 
 
 def segmentation(
-    source: Source, mask: np.ndarray, modality: str, eye: str | None, models: Mapping[str, str]
+    source: Source, mask: np.ndarray, modality: str, eye: str | None, models: Mapping[str, str], redrawn: bool
 ) -> Dataset | None:
     """A segment for each structure that the mask shows, if any. The disc includes the cup."""
     if modality == "fundus":
@@ -44,7 +44,7 @@ def segmentation(
             code.meaning,
             codes.SCT.AnatomicalStructure,
             code,
-            hd.seg.SegmentAlgorithmTypeValues.AUTOMATIC,
+            "SEMIAUTOMATIC" if redrawn else "AUTOMATIC",
             algorithm,
             anatomic_regions=[codes.SCT.Eye],
         )

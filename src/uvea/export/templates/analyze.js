@@ -189,6 +189,7 @@ const uvea = (() => {
       body,
     );
     withView(row, ({ values, pictures }) => {
+      if (values.review) body.before(make("p", "small", badge(values.review), ` by ${values.reviewer}, ${values.reviewed_at.slice(0, 10)}`));
       if (values.angles) return body.append(scanDetail(row, values, pictures));
       const legend = pictures.disc ? [make("i", "disc"), "disc", make("i", "cup"), "cup"] : [];
       if (pictures.whole) body.prepend(pair(row), make("p", "small legend", legend));
