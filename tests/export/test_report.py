@@ -15,14 +15,6 @@ expect = playwright.expect
 HOSTILE = "<!--<script><img src=x onerror=alert(1)>"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
-        yield browser
-
-
 @pytest.fixture
 def page(browser):
     page, faults = browser.new_page(viewport={"width": 1280, "height": 900}), []

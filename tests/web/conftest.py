@@ -1,11 +1,15 @@
 import threading
 from contextlib import ExitStack, contextmanager
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from skimage.data import retina
 
+from uvea.simulation.anatomy import Traits
+from uvea.simulation.scans import simulate_scan
 from uvea.study import create_study
 from uvea.web import open_server
 
@@ -80,3 +84,14 @@ def page(browser):
     yield page
     context.close()
     assert faults == []
+
+
+@pytest.fixture(scope="session")
+def photo():
+    return cv2.resize(retina(), (706, 706), interpolation=cv2.INTER_AREA)
+
+
+@pytest.fixture(scope="session")
+def scan():
+    rng = np.random.default_rng(0)
+    return simulate_scan("ubm", rng, view="left", size_px=512, artefacts=False, traits=Traits())

@@ -72,7 +72,7 @@ def create(
     made = create_study(
         manifest,
         out,
-        template=template.value,  # type: ignore[arg-type]
+        template=template.value,
         readers=names,
         questions=questions,
         synthetic=synthetic,

@@ -24,7 +24,9 @@ _Line = tuple[str, dict[str, str]]  # a row's name, and its cells by heading
 
 
 def reader_outline(evaluation: ReaderEvaluation) -> Outline:
-    tiles, tables, people = [], [], []
+    tiles: list[tuple[str, str, str]] = []
+    tables: list[TextTable] = []
+    people: list[tuple[str, ReaderFigures]] = []
     for name, question in evaluation.questions.items():
         for round, panel in question.rounds.items():
             title = f"{name}, {round}" if len(question.rounds) > 1 else name

@@ -94,7 +94,8 @@ class _Marker:
         return np.where((answers >= 0) & (truth >= 0), answers == truth, np.nan)
 
     def _share(self, scores: np.ndarray) -> stats.Estimate:
-        return stats.proportion(scores[known := ~np.isnan(scores)], **self._sampling(known))
+        known = ~np.isnan(scores)
+        return stats.proportion(scores[known], **self._sampling(known))
 
     def _compare(self, samples: Sequence[np.ndarray]) -> stats.ChiSquare:
         patients = self.question.patients

@@ -157,7 +157,9 @@ class Readings:
                 f"({', '.join(sorted(true))}) share no label. Use the same words in both."
             )
         index = pd.Index(classes, dtype=object)
-        rows = rows.assign(answer=index.get_indexer(answers), truth=index.get_indexer(truths))
+        rows = rows.assign(
+            answer=index.get_indexer(pd.Index(answers)), truth=index.get_indexer(pd.Index(truths))
+        )
         facts = rows.groupby("case").agg({"truth": "max", "patient": "first", "group": "first"})
 
         def by_case(own: pd.DataFrame) -> np.ndarray:

@@ -42,7 +42,9 @@ def cleaned(case: Case, trim: Sequence[float]) -> np.ndarray:
     if np.mean(np.ptp(pixels[::4, ::4], axis=2) > _GREY_LEVELS) < 0.02:
         return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)  # a scan's black is fluid, and no margin
     content = find_content(pixels)
-    lit = cv2.resize(content.overview.any(axis=2) * np.uint8(255), content.pixels.shape[1::-1])
+    lit = cv2.resize(
+        np.where(content.overview.any(axis=2), 255, 0).astype(np.uint8), content.pixels.shape[1::-1]
+    )
     return cv2.copyTo(content.pixels, cv2.compare(lit, 128, cv2.CMP_GE))  # type: ignore[call-overload]
 
 

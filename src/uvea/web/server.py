@@ -107,7 +107,7 @@ def _listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except (OSError, OverflowError) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        cause = getattr(error, "strerror", None) or error
         raise UveaError(
             f"Cannot listen on {host}, port {port} ({cause}). Choose another --port or --host."
         ) from error

@@ -60,11 +60,16 @@ export class Viewer extends EventTarget {
   }
 
   show(bitmap, box = [0, 0, bitmap.width, bitmap.height]) {
+    this.paint(bitmap, box);
+    this.fit();
+  }
+
+  paint(bitmap, box) {
     Object.assign(this.canvas, { width: bitmap.width, height: bitmap.height, hidden: false });
     this.canvas.getContext("2d").drawImage(bitmap, 0, 0);
     this.note.textContent = "";
     this.box = box.map((edge) => edge - 0.5); // pixel centres are at whole numbers
-    this.fit();
+    this.place(this.scale, this.origin, this.framed);
   }
 
   blank(note) {
@@ -76,8 +81,7 @@ export class Viewer extends EventTarget {
   fit(box = this.box) {
     const [left, top, right, bottom] = box, { clientWidth: width, clientHeight: height } = this.stage;
     const scale = Math.min(width / (right - left), height / (bottom - top)) || 1;
-    this.place(scale, [(width - scale * (left + right)) / 2, (height - scale * (top + bottom)) / 2]);
-    this.framed = box;
+    this.place(scale, [(width - scale * (left + right)) / 2, (height - scale * (top + bottom)) / 2], box);
   }
 
   zoom(factor, [x, y] = [this.stage.clientWidth / 2, this.stage.clientHeight / 2]) {
@@ -89,8 +93,8 @@ export class Viewer extends EventTarget {
     this.place(this.scale, [this.origin[0] + x, this.origin[1] + y]);
   }
 
-  place(scale, [x, y]) {
-    Object.assign(this, { scale, origin: [x, y], framed: null });
+  place(scale, [x, y], framed = null) {
+    Object.assign(this, { scale, origin: [x, y], framed });
     const [left, top, right, bottom] = this.box;
     const size = [scale * (right - left) / this.canvas.width, scale * (bottom - top) / this.canvas.height];
     this.canvas.style.transform = `translate(${x + scale * left}px, ${y + scale * top}px) scale(${size})`;
@@ -120,10 +124,11 @@ export class Viewer extends EventTarget {
   // Report the pointer's moves until it is released.
   follow(event, moved, released) {
     const stop = new AbortController(), options = { signal: stop.signal };
+    this.following = true;
     this.stage.setPointerCapture(event.pointerId);
     this.stage.addEventListener("pointermove", moved, options);
     for (const type of ["pointerup", "pointercancel"]) {
-      this.stage.addEventListener(type, () => { stop.abort(); released?.(); }, options);
+      this.stage.addEventListener(type, () => { stop.abort(); this.following = false; released?.(); }, options);
     }
   }
 }
