@@ -17,4 +17,6 @@ class MissingExtraError(UveaError):
     """An optional dependency is not installed."""
 
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(f"{feature} needs the '{extra}' extra. In uvea's folder, run: pip install '.[{extra}]'")
+        super().__init__(
+            f"{feature} needs the '{extra}' extra. In uvea's folder, run: pip install '.[{extra}]'"
+        )
