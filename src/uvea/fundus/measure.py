@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from uvea.images import Eye, EyeImage
 from uvea.images.margins import Content
 from uvea.models import Model
 
+AnyResult = TypeVar("AnyResult", bound=FundusResult)
 _SURE_OF_SIDE = 0.95
 _CROP_DD = 3.2  # a picture narrower than this shows no field to grade
 
@@ -39,26 +41,32 @@ def measure_fundus(image: EyeImage, content: Content, models: Mapping[str, Model
     if disc is None or reason:
         return result
 
-    eye = image.eye or _side(p_right)
-    outline, cup_outline = to_input(disc.outline), to_input(disc.cup_outline)
-    (x_px, y_px), (width_px, height_px) = middle(outline).tolist(), extent(outline).tolist()
     risk = models["glaucoma"]
     # Every disc is shown as a right eye's, so a mirrored file has the same risk.
     score = glaucoma_score(risk, content.pixels, disc.window, mirror=p_right < 0.5)
     p_glaucoma = float(calibrate(risk, score))
+    result = replace(
+        result,
+        eye=image.eye or _side(p_right),
+        vcdr_sd=disc.vcdr_spread * models["disc"].settings["vcdr_sd_scale"],
+        p_glaucoma=p_glaucoma,
+        risk=risk_band(risk, p_glaucoma),
+    )
+    return with_outlines(result, to_input(disc.outline), to_input(disc.cup_outline))
+
+
+def with_outlines(result: AnyResult, disc: np.ndarray, cup: np.ndarray) -> AnyResult:
+    """`result` with these outlines, in the input's pixels, and all that their geometry gives."""
+    (x_px, y_px), (width_px, height_px) = middle(disc).tolist(), extent(disc).tolist()
     return replace(
         result,
-        **asdict(measure_nerve_head(outline, cup_outline, eye)),
-        eye=eye,
-        vcdr_sd=disc.vcdr_spread * models["disc"].settings["vcdr_sd_scale"],
+        **asdict(measure_nerve_head(disc, cup, result.eye)),
         disc_x_px=x_px,
         disc_y_px=y_px,
         disc_width_px=width_px,
         disc_height_px=height_px,
-        p_glaucoma=p_glaucoma,
-        risk=risk_band(risk, p_glaucoma),
-        disc_outline_px=outline,
-        cup_outline_px=cup_outline,
+        disc_outline_px=disc,
+        cup_outline_px=cup,
     )
 
 

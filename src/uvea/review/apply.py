@@ -2,7 +2,7 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -15,7 +15,7 @@ from uvea.angle.scan import measure_tracing
 from uvea.angle.views import HIDDEN
 from uvea.errors import UveaError
 from uvea.fundus.disc import find_disc, window_round
-from uvea.fundus.geometry import extent, measure_nerve_head, middle
+from uvea.fundus.measure import with_outlines
 from uvea.fundus.result import FundusResult
 from uvea.fundus.risk import calibrate, glaucoma_score, risk_band
 from uvea.images import EyeImage
@@ -119,18 +119,7 @@ class Analysed:
 
     def _fundus(self, marks: Marks) -> Result:
         disc, cup = np.array(marks["disc"]), np.array(marks["cup"])
-        (x_px, y_px), (width_px, height_px) = middle(disc).tolist(), extent(disc).tolist()
-        result = replace(
-            self._withdrawn(""),
-            **asdict(measure_nerve_head(disc, cup, self.automatic.eye)),
-            status="ok",
-            disc_x_px=x_px,
-            disc_y_px=y_px,
-            disc_width_px=width_px,
-            disc_height_px=height_px,
-            disc_outline_px=disc,
-            cup_outline_px=cup,
-        )
+        result = with_outlines(replace(self._withdrawn(""), status="ok"), disc, cup)
         if self.automatic.risk is None:
             return replace(
                 result, reason="outlined in review; no risk, since the model cannot read this disc"
