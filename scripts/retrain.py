@@ -14,6 +14,7 @@ from pathlib import Path
 from uvea.tables.manifest import read_manifest
 
 MASKED = "refuge_crop refuge_field origa palm drishti_field"  # the first sets how large cups are drawn
+SCANS = "asoct_simplemind asoct_age56 ubm_misc"  # asoct_misc is left out, to test on
 # Each task's stages, as (sets, minutes). A stage starts from the one before it.
 # gamma and hrf are in no fundus measurement's training, so that the bundled models can be tested on them.
 STAGES = {
@@ -27,10 +28,10 @@ STAGES = {
     "quality": [("eyeq_small eyeq", 6)],
     "disc": [
         ("refuge_crop refuge_field origa palm", 7),
-        (f"{MASKED} odir acrima les_av drive fives_sample", 24),
+        (f"{MASKED} odir acrima les_av drive fives_sample", 18),
     ],
-    "glaucoma": [("refuge_crop refuge_field origa odir drishti_field acrima", 10)],
-    "anterior": [("simulated", 6), ("asoct_simplemind asoct_age56 ubm_misc", 25)],
+    "glaucoma": [("refuge_crop refuge_field origa odir drishti_field acrima", 8)],
+    "anterior": [("simulated", 6), (SCANS, 4), (SCANS, 26)],
 }
 
 
