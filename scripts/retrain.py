@@ -30,7 +30,7 @@ STAGES = {
         ("refuge_crop refuge_field origa palm", 7),
         (f"{MASKED} odir acrima les_av drive fives_sample", 18),
     ],
-    "glaucoma": [("refuge_crop refuge_field origa odir drishti_field acrima", 8)],
+    "glaucoma": [("refuge_crop refuge_field origa odir drishti_field acrima", 8)] * 2,
     "anterior": [("simulated", 6), (SCANS, 4), (SCANS, 26)],
 }
 

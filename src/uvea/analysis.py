@@ -70,7 +70,7 @@ class Analyzer:
         kind: Any = image.modality or max(p, key=p.__getitem__)
         if kind in _NOT_MEASURED:
             return replace(row, reason=_NOT_MEASURED[kind])
-        if kind != "fundus":
+        if kind in ("asoct", "ubm"):
             from uvea.angle.scan import measure_scan  # a folder of photographs need not wait for it
 
             unsure = not image.modality and min(p["asoct"], p["ubm"]) > _SECOND_OPINION

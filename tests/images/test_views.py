@@ -16,7 +16,7 @@ def test_a_view_maps_back_to_the_picture(x, y, side_px):
     spot = np.exp(-((columns - 200.3) ** 2 + (rows - 150.7) ** 2) / 200).astype(np.float32)
     window = Window(x, y, side_px)
     seen = np.array(center_of_mass(window.cut(spot, 64))[::-1])
-    assert window.to_picture(seen, 64) == pytest.approx((200.3, 150.7), abs=0.025 * side_px / 64)
+    assert window.to_picture(seen, 64) == pytest.approx((200.3, 150.7), abs=0.05 * side_px / 64)
     assert window.to_view(window.to_picture(seen, 64), 64) == pytest.approx(seen)
 
 

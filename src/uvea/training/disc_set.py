@@ -77,7 +77,7 @@ def read_disc_mask(path: str, image: EyeImage) -> np.ndarray:
             f"{path}: the mask is {mask.shape[1]} x {mask.shape[0]} px, but its photograph is "
             f"{image.size_px[0]} x {image.size_px[1]}. Save it at the photograph's size."
         )
-    if mask[0, 0] > RIM // 2 or not cv2.inRange(mask, RIM - 16, RIM + 16).any():  # type: ignore[call-overload]
+    if mask[0, 0] > RIM // 2 or not cv2.inRange(mask, RIM - 16, RIM + 16).any():
         raise UveaError(
             f"{path}: not a disc mask. Use 0 for the background, {RIM} for the rim and {CUP} for the cup."
         )

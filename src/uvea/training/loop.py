@@ -50,7 +50,7 @@ def fit(recipe: Recipe, seconds: float, checkpoint: Path, fingerprint: str) -> P
         if gentle and isinstance(layer, nn.BatchNorm2d):
             layer.eval()
     weights = [weight for weight in networks.parameters() if weight.requires_grad]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [w for w in weights if w.ndim > 1]},
         {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0},
     ]

@@ -28,17 +28,13 @@ from uvea.training.recipes.disc import Outliner, outline_errors
 from uvea.training.views import Pose, jitter, reframe_disc
 
 _VIEW_DD = 2.1  # at 192 px, the scale that the disc model learnt at
-_VCDR_LOGITS = 10.0  # for a VCDR of 1
 _DOUBT = 0.03  # the share of labels taken to be wrong
 _MIN_TO_CALIBRATE = 10  # eyes with glaucoma, and as many without
 _SENSITIVITY, _SPECIFICITY = 0.95, 0.95
 
 
 class NerveHeadReader(Outliner):
-    """Adds the VCDR of its own outlines to what it sees, as a ratio carries best to other cameras.
-
-    The outlines are its own so that a disc model which draws cups differently cannot shift the risk.
-    """
+    """Goes on outlining while it learns, which keeps its eye on the rim. Only the score is exported."""
 
     outputs = ("score",)
 
@@ -47,9 +43,7 @@ class NerveHeadReader(Outliner):
         return maps, verdicts[:, 1:]
 
     def forward(self, pictures: torch.Tensor) -> Any:
-        maps, seen = self.parts(pictures)
-        heights = (2 * maps).sigmoid().amax(3).sum(2)
-        return seen + _VCDR_LOGITS * (heights[:, 1:] / (heights[:, :1] + 1) - 0.5)
+        return self.parts(pictures)[1]
 
 
 class Glaucoma(Recipe):
@@ -112,7 +106,7 @@ class Glaucoma(Recipe):
     def loss(self, batch: Tensors) -> torch.Tensor:
         reader: Any = self.networks["glaucoma"]
         maps, seen = reader.parts(batch["view"])
-        return masked_bce(seen[:, 0], batch["glaucoma"]) + 15 * outline_errors(maps, batch["mask"]).mean()
+        return masked_bce(seen[:, 0], batch["glaucoma"]) + 5 * outline_errors(maps, batch["mask"]).mean()
 
     def finish(self, model: Model) -> dict[str, Any]:
         rows, disc = self.rows[self.rows["validation"]], self.discs.close_window(1)
