@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from uvea.fundus.result import FundusResult
 from uvea.images import Eye, EyeImage, ImageError, Modality, as_image, read_image
 from uvea.images.margins import find_content
 from uvea.images.spacing import checked_spacing
-from uvea.modality import classify
+from uvea.modality import classify, is_flat_artwork
 from uvea.models import Model, choose_models
 
 Status = Literal["ok", "ungradable", "skipped", "failed"]
@@ -42,6 +42,14 @@ class Result(AnteriorResult, FundusResult):
     file: str | None = None
     frame: int = 0
     patient: str | None = None
+    spacing_x_mm: float | None = None
+    spacing_y_mm: float | None = None
+    refraction: Refraction | None = None
+
+    def with_scale_of(self, image: EyeImage) -> Self:
+        x_mm, y_mm = image.spacing_mm or (None, None)
+        refraction = image.refraction if self.modality == "asoct" else None
+        return replace(self, spacing_x_mm=x_mm, spacing_y_mm=y_mm, refraction=refraction)
 
 
 class Analyzer:
@@ -57,14 +65,24 @@ class Analyzer:
         }
 
     def __call__(self, image: EyeImage) -> Result:
+        return self._measure(image).with_scale_of(image)
+
+    def _measure(self, image: EyeImage) -> Result:
         row = Result(
-            status="skipped", file=image.file, frame=image.frame, patient=image.patient, eye=image.eye
+            status="skipped",
+            file=image.file,
+            frame=image.frame,
+            patient=image.patient,
+            eye=image.eye,
+            note=image.note,
         )
         if min(image.size_px) < _MIN_SIDE_PX:
             width, height = image.size_px
             return replace(
                 row, reason=f"too small to be an eye image ({width} x {height} px): use the full-size file"
             )
+        if not image.modality and is_flat_artwork(image.pixels):
+            return replace(row, reason=_NOT_MEASURED["other"])
         content = find_content(image.pixels)
         p = classify(self.models["modality"], content)
         kind: Any = image.modality or max(p, key=p.__getitem__)
@@ -81,7 +99,11 @@ class Analyzer:
         if p["angiogram"] > 0.5:
             reason = "an angiogram, in which the cup cannot be read: use a colour or red-free photograph"
             measured = FundusResult(
-                reason=reason, eye=image.eye, p_gradable=0.0, field_box_px=measured.field_box_px
+                reason=reason,
+                note=image.note,
+                eye=image.eye,
+                p_gradable=0.0,
+                field_box_px=measured.field_box_px,
             )
         return replace(
             row, **vars(measured), modality="fundus", status="ungradable" if measured.reason else "ok"
@@ -117,6 +139,8 @@ def analyze(
     analyzer = _analyzer(tuple((model.folder, model.digest) for model in map(Model, models)))
     if isinstance(image, np.ndarray):
         read = as_image(image)
+    elif not isinstance(image, str | os.PathLike):
+        raise UveaError(f"Cannot analyse a {type(image).__name__}. Pass a path, or numpy.asarray(image).")
     else:
         try:
             read = read_image(image, frame=frame, min_side_px=DECODE_SIDE_PX, modality=modality)

@@ -1,10 +1,19 @@
 """What a picture shows, judged from its pixels."""
 
+import numpy as np
+
 from uvea.images.margins import Content
 from uvea.models import Model
 from uvea.models.logits import softmax
 
 KINDS = ("fundus", "angiogram", "asoct", "ubm", "retinal_oct", "other")
+_MASK_LEVELS = 6
+
+
+def is_flat_artwork(pixels: np.ndarray) -> bool:
+    """No camera gives only a handful of levels, but the masks that lie beside its pictures do."""
+    step = max(min(pixels.shape[:2]) // 64, 1)
+    return np.count_nonzero(np.bincount(pixels[::step, ::step].ravel())) <= _MASK_LEVELS
 
 
 def classify(model: Model, content: Content) -> dict[str, float]:

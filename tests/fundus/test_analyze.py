@@ -7,6 +7,7 @@ import skimage.data
 from PIL import Image
 
 import uvea
+from uvea.fundus.geometry import draw_mask
 from uvea.simulation import photograph
 
 DISC_XY = (225, 642)  # model-labelled, on the 1411 px photograph
@@ -125,8 +126,16 @@ def test_black_pictures_of_any_shape_give_no_numbers(shape):
     assert has_no_numbers(uvea.analyze(np.zeros(shape, np.uint8), modality="fundus"))
 
 
-def test_a_stated_side_is_believed(retina, plain):
-    assert uvea.analyze(retina, eye="R").rim_temporal_dd == pytest.approx(plain.rim_nasal_dd)
+def test_a_stated_side_that_the_anatomy_denies_is_kept_with_a_note(retina, plain):
+    result = uvea.analyze(retina, eye="R")
+    assert (result.eye, result.rim_nasal_dd) == ("R", plain.rim_nasal_dd)
+    assert "looks like L" in result.note
+    assert uvea.analyze(retina, eye="L").note == ""
+
+
+def test_a_mask_is_no_eye_image(plain):
+    mask = draw_mask(plain.disc_outline_px, plain.cup_outline_px, (1411, 1411))
+    assert uvea.analyze(mask[500:800, 80:380]).status == "skipped"
 
 
 def test_a_damaged_file_is_a_result_and_a_wrong_call_an_error(retina, tmp_path):

@@ -89,7 +89,7 @@ def test_reduction_stops_at_the_side_asked_for(tmp_path, photo, min_side_px, hei
     assert read_image(tmp_path / "a.jpg", min_side_px=min_side_px).pixels.shape[0] == height
 
 
-@pytest.mark.parametrize("white", [4095, 65535])
+@pytest.mark.parametrize("white", [1023, 4095, 16383, 65535])
 @pytest.mark.parametrize("grey", [False, True])
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 def test_deep_pictures_keep_their_brightness(tmp_path, photo, white, grey, suffix):
@@ -119,6 +119,13 @@ def test_deep_tiff_pages_in_any_layout(tmp_path, photo, planar, orientation, com
         assert np.array_equal(source.read(0).pixels, upright(photo, orientation))
         with pytest.raises(ImageError, match="no frame 2"):
             source.read(2)
+
+
+def test_a_hot_pixel_does_not_darken_twelve_bits(tmp_path, photo):
+    deep = np.rint(photo[..., ::-1] * (4095 / 255)).astype(np.uint16)
+    deep[0, 0] = 65535
+    cv2.imwrite(tmp_path / "a.png", deep)
+    assert np.array_equal(read_image(tmp_path / "a.png").pixels[1:], photo[1:])
 
 
 def test_hidden_colour_stays_hidden(tmp_path, photo):

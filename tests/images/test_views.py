@@ -29,15 +29,26 @@ def test_a_view_beyond_the_picture_is_black():
     assert not Window(-500, 40, 50).cut(np.full((80, 80, 3), 200, np.uint8), 16).any()
 
 
-@pytest.mark.parametrize("margin", [0, 128, 255])
+@pytest.mark.parametrize("margin", [(0, 0, 0), (128, 128, 128), (255, 255, 255), (0, 0, 128)])
 @pytest.mark.parametrize("retina", [(200, 90, 40), (22, 10, 4)])
 def test_the_field_is_found_in_any_margin(margin, retina):
     field = cv2.circle(np.zeros((700, 800, 3), np.uint8), (400, 350), 300, retina, -1)
     cv2.putText(field, "DOE", (5, 40), cv2.FONT_HERSHEY_SIMPLEX, 1, (255, 255, 255), 2)
-    content = find_content(np.pad(field, ((60, 200), (150, 40), (0, 0)), constant_values=margin))
+    content = find_content(cv2.copyMakeBorder(field, 60, 200, 150, 40, cv2.BORDER_CONSTANT, value=margin))
     assert content.origin_px == pytest.approx((250, 110), abs=5)
     assert content.pixels.shape[:2] == pytest.approx((601, 601), abs=8)
     assert not content.view(64)[0, 0].any()
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("colour", [(255, 255, 255), (0, 120, 130)])
+def test_a_banner_with_a_name_is_cut_off(turns, colour):
+    picture = cv2.circle(np.zeros((660, 700, 3), np.uint8), (350, 360), 300, (200, 90, 40), -1)
+    picture[:50] = colour
+    cv2.putText(picture, "DOE JANE 1950-01-01", (20, 35), cv2.FONT_HERSHEY_SIMPLEX, 1, (0, 0, 0), 2)
+    content = find_content(np.ascontiguousarray(np.rot90(picture, turns)))
+    assert content.pixels.shape[:2] == pytest.approx((600, 600), abs=6)
+    assert content.pixels[..., 1].max() == 90
 
 
 @pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (200, 90, 40)])

@@ -113,11 +113,9 @@ def read_frame(source: "ImageFile", task: Task) -> "EyeImage":
 
 
 def row_of(image: "EyeImage", result: "Result") -> Row:
-    spacing = dict(zip(("spacing_x_mm", "spacing_y_mm"), image.spacing_mm or (), strict=False))
-    row = rounded({**spacing, **result.columns(), "note": image.note})
+    row = rounded(result.with_scale_of(image).columns())
     if result.angles:
         row["angles"] = [rounded(angle.columns()) for angle in result.angles]
-        row |= rounded({"refraction": image.refraction if result.modality == "asoct" else None})
         row |= scan_summary(row["angles"])
     return row
 
@@ -129,7 +127,7 @@ def reviewed_row(analysed: "Analysed", edit: record.Edit | None) -> tuple["EyeIm
     if edit is None:
         return image, result, automatic
     if edit.marks["modality"] != result.modality:
-        note = f"{image.note} Its review, as {edit.marks['modality']}, does not apply.".strip()
+        note = f"{result.note} Its review, as {edit.marks['modality']}, does not apply.".strip()
         return image, result, automatic | {"note": note}
     image, result = analysed.reviewed(edit.marks, rejected=edit.action == "rejected")
     said = {"review": edit.action, "reviewer": edit.reviewer, "reviewed_at": edit.time}

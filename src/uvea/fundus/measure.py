@@ -32,6 +32,7 @@ def measure_fundus(image: EyeImage, content: Content, models: Mapping[str, Model
 
     result = FundusResult(
         reason=reason.text if reason else "",
+        note=image.note,
         eye=image.eye,
         p_gradable=graded.p_gradable,
         quality=graded.quality,
@@ -41,13 +42,20 @@ def measure_fundus(image: EyeImage, content: Content, models: Mapping[str, Model
     if disc is None or reason:
         return result
 
+    shown_eye = _side(p_right)
+    if image.eye and shown_eye and image.eye != shown_eye:
+        doubt = (
+            f"Stated as {image.eye}, but looks like {shown_eye}: check the label, and whether it is mirrored."
+        )
+        result = replace(result, note=f"{image.note} {doubt}".strip())
     risk = models["glaucoma"]
     # Every disc is shown as a right eye's, so a mirrored file has the same risk.
     score = glaucoma_score(risk, content.pixels, disc.window, mirror=p_right < 0.5)
     p_glaucoma = float(calibrate(risk, score))
     result = replace(
         result,
-        eye=image.eye or _side(p_right),
+        eye=image.eye or shown_eye,
+        shown_eye=shown_eye,
         vcdr_sd=disc.vcdr_spread * models["disc"].settings["vcdr_sd_scale"],
         p_glaucoma=p_glaucoma,
         risk=risk_band(risk, p_glaucoma),
@@ -60,7 +68,7 @@ def with_outlines(result: AnyResult, disc: np.ndarray, cup: np.ndarray) -> AnyRe
     (x_px, y_px), (width_px, height_px) = middle(disc).tolist(), extent(disc).tolist()
     return replace(
         result,
-        **asdict(measure_nerve_head(disc, cup, result.eye)),
+        **asdict(measure_nerve_head(disc, cup, result.shown_eye or result.eye)),
         disc_x_px=x_px,
         disc_y_px=y_px,
         disc_width_px=width_px,

@@ -16,6 +16,7 @@ class FundusResult:
     """Fields are named like the columns of results.csv. What cannot be trusted is None."""
 
     reason: str = ""  # why values are missing, in plain words
+    note: str = ""  # what was stated, and is in doubt
     eye: Eye | None = None
     p_gradable: float | None = None
     quality: Quality | None = None
@@ -37,6 +38,7 @@ class FundusResult:
     isnt: bool | None = None
     p_glaucoma: float | None = None
     risk: Risk | None = None
+    shown_eye: Eye | None = field(default=None, repr=False)  # by the anatomy alone; not a column
     # Not columns. Closed polygons of (x, y), and (left, top, right, bottom) of the retina, in input pixels.
     disc_outline_px: np.ndarray | None = field(default=None, repr=False)
     cup_outline_px: np.ndarray | None = field(default=None, repr=False)

@@ -8,6 +8,8 @@ import numpy as np
 from uvea.images.window import Window, halve
 
 _OVERVIEW_PX = 640
+_FLAT_LEVELS = 6
+_DARK_LEVELS = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,9 @@ def find_content(pixels: np.ndarray) -> Content:
     small, step = pixels, 1
     while max(small.shape[:2]) > _OVERVIEW_PX and min(small.shape[:2]) >= 64:
         small, step = halve(small), step * 2
-    left = top = 0
+    left, top, right, bottom = (_banner_px(side) for side in _from_each_side(small))
+    small = small[top : len(small) - bottom, left : small.shape[1] - right]
+    left, top = left * step, top * step
     for _ in range(2):  # a page's white border can enclose the camera's black one
         hull = _hull_inside_margin(small)
         if hull is None:
@@ -45,14 +49,40 @@ def find_content(pixels: np.ndarray) -> Content:
     return Content(pixels[top : top + height * step, left : left + width * step], (left, top), small)
 
 
+def _from_each_side(pixels: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Views whose lines run inwards from the left, top, right and bottom."""
+    columns = pixels.swapaxes(0, 1)
+    return columns, pixels, columns[::-1], pixels[::-1]
+
+
+def _share_like(lines: np.ndarray, colour: np.ndarray) -> np.ndarray:
+    return np.asarray((np.abs(lines.astype(np.int16) - colour).max(axis=-1) <= _FLAT_LEVELS).mean(axis=-1))
+
+
+def _banner_px(lines: np.ndarray) -> int:
+    """The depth of a flat, light strip that ends abruptly, such as one that holds a patient's name."""
+    if len(lines) < 32:
+        return 0
+    colour = np.median(lines[1, ::4], axis=0)
+    if colour.max() < _DARK_LEVELS or _share_like(lines[1], colour) < 0.9:
+        return 0
+    shares = _share_like(lines[: len(lines) // 3, ::4], colour)
+    depth = int(np.argmax(shares[1:] < 0.15)) + 1
+    return depth + 1 if shares[depth] < 0.15 and shares[max(depth - 3, 1)] > 0.7 else 0
+
+
 def _hull_inside_margin(pixels: np.ndarray) -> np.ndarray | None:
-    """The convex hull of all that differs from a black, grey or white margin; None without one."""
+    """The convex hull of all that differs from a plain margin; None without one."""
     if min(pixels.shape[:2]) < 32:
         return None
-    corners = pixels[np.ix_([2, 3, -4, -3], [2, 3, -4, -3])].reshape(-1, 3).astype(int)
+    corners = pixels[np.ix_([2, 3, -4, -3], [2, 3, -4, -3])].reshape(-1, 3)
     colour = np.median(corners, axis=0)
-    if np.ptp(colour) > 16 or np.mean(np.abs(corners - colour).max(axis=1) <= 6) < 0.7:
+    if _share_like(corners, colour) < 0.7:
         return None
+    if np.ptp(colour) > 16:  # the corners of a crop can be alike too, but not all of its border
+        border = np.concatenate([side[1] for side in _from_each_side(pixels)])
+        if colour.max() < _DARK_LEVELS or _share_like(border, colour) < 0.6:
+            return None
     red, green, blue = cv2.split(cv2.absdiff(pixels, (*colour.tolist(), 0.0)))  # type: ignore[call-overload]
     difference = cv2.max(cv2.max(red, green), blue)
     threshold = max(4.0, 0.07 * float(np.percentile(difference[::4, ::4], 98)))

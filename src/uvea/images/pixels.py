@@ -6,11 +6,13 @@ import numpy as np
 from uvea.images.errors import ImageError, check_size
 from uvea.images.image import EyeImage
 
+_WHITES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
+
 
 def as_image(array: np.ndarray) -> EyeImage:
     """Wrap an array of (row, column) or (row, column, channel): grey or RGB, with or without alpha.
 
-    Floats run from 0 to 1, or like integers over 8, 12 or 16 bits: the fewest that hold the brightest value.
+    Floats run from 0 to 1, or like integers over 8 to 16 bits: the fewest that hold the brightest value.
     """
     array = np.asarray(array)
     channels = array.shape[2] if array.ndim == 3 else 1
@@ -38,15 +40,13 @@ def to_rgb8(array: np.ndarray, white: float | None = None) -> np.ndarray:
 def _to_uint8(array: np.ndarray, white: float | None) -> np.ndarray:
     if array.dtype == np.uint8 and white in (None, 255):
         return array
-    ladder = [255, 4095, 65535]
-    peak = None
     if array.dtype != np.uint16:
         unit_range = array.dtype.kind in "bf"
         array = np.nan_to_num(array.astype(np.float32), copy=False, posinf=0).clip(min=0)
-        peak = float(array.max())
-        if unit_range and peak < 2:  # resampling overshoots 1 a little
+        if unit_range and array.max() < 2:  # resampling overshoots 1 a little
             white = white or 1
     if white is None:
-        peak = peak or float(array.max())
-        white = next((level for level in ladder if peak <= level), peak)
+        # Hot pixels and burnt-in text are at the file's white, whatever the camera's is.
+        peak = float(array.max(where=array != _WHITES[-1], initial=0))
+        white = next((level for level in _WHITES if peak <= level), peak)
     return np.atleast_3d(cv2.convertScaleAbs(array, alpha=255 / white))

@@ -27,7 +27,9 @@ from uvea.review.record import Marks
 
 _OF_THE_PICTURE = (
     "modality",
+    "note",
     "eye",
+    "shown_eye",
     "p_gradable",
     "quality",
     "quality_problems",
