@@ -11,7 +11,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -25,22 +24,26 @@ from uvea.export.report import write_report
 
 # A fresh process for each run. VmHWM, because its own ru_maxrss would start at this script's.
 RUN = r"""
-import json, pathlib, re, resource, sys, time, uvea
+import json, pathlib, psutil, re, resource, sys, time, uvea
+
+def all_cpu_s():  # of everything the benchmark has started, Ray included
+    return sum(sum(each.cpu_times()[:2]) for each in psutil.Process().parent().children(recursive=True))
 
 marks = {}
 def mark(done, total):
     if done in (total // 4, total):  # by the first, every worker has started
-        marks[done] = time.perf_counter(), time.process_time()
+        marks[done] = time.perf_counter(), time.process_time(), all_cpu_s()
 
 uvea.analyze_folder(sys.argv[1], sys.argv[2], progress=mark, **json.loads(sys.argv[3]))
 (first, start), (last, end) = min(marks.items()), max(marks.items())
-row_ms, main_row_ms = (1000 * (b - a) / (last - first) for a, b in zip(start, end))
+row_ms, main_row_ms, row_cpu_ms = (1000 * (b - a) / (last - first) for a, b in zip(start, end))
 main, workers = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 main_kb = int(re.search(r"VmHWM:\s*(\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 print(json.dumps({
     "cpu_s": sum(usage.ru_utime + usage.ru_stime for usage in (main, workers)),
     "main_mb": main_kb / 1024, "worker_mb": workers.ru_maxrss / 1024,
-    "row_ms": row_ms, "main_row_ms": main_row_ms, "tables_ms": 1000 * (time.process_time() - end[1]) / last,
+    "row_ms": row_ms, "main_row_ms": main_row_ms, "row_cpu_ms": row_cpu_ms,
+    "tables_ms": 1000 * (time.process_time() - end[1]) / last,
 }))
 """
 
@@ -83,7 +86,7 @@ def speed(work: Path, options: argparse.Namespace) -> None:
 
 
 def scaling(work: Path, options: argparse.Namespace) -> None:
-    """By the clock, so it needs two idle cores. Ray's head and worker share them."""
+    """The figures by the clock need two idle cores, which Ray's head and worker share."""
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from servers import ray_cluster
 
@@ -95,16 +98,17 @@ def scaling(work: Path, options: argparse.Namespace) -> None:
     with ray_cluster() as cluster:
         cluster.add_machine(cores=2)
         runs["Two on Ray"] = [run(photos, cluster) for _ in range(options.repeats)]
-    one, two, ray = medians = [
-        {key: median(f[key] for f in each) for key in each[0]} for each in runs.values()
-    ]
-    for name, figures in zip(runs, medians, strict=True):
+    one, two, ray = best = [min(each, key=lambda figures: figures["row_ms"]) for each in runs.values()]
+    for name, figures in zip(runs, best, strict=True):
         print(
-            f"{name}: {figures['row_ms']:.1f} ms a photograph, {figures['wall_s']:.1f} s in all; "
+            f"{name}: {figures['row_ms']:.1f} ms a photograph by the clock, "
+            f"{figures['row_cpu_ms']:.1f} ms of processor time; {figures['wall_s']:.1f} s in all; "
             f"main process {figures['main_row_ms']:.2f} ms a row, {figures['main_mb']:.0f} MB"
         )
-    print(f"Two workers are {one['row_ms'] / two['row_ms']:.2f}x one")
-    print(f"Ray adds {ray['row_ms'] / two['row_ms'] - 1:.1%} a photograph")
+    print(f"Two workers are {one['row_ms'] / two['row_ms']:.2f}x one by the clock")
+    for name, key in (("by the clock", "row_ms"), ("in processor time", "row_cpu_ms")):
+        print(f"Ray adds {ray[key] / two[key] - 1:.1%} {name}")
+    print(f"On disk: {two['disk_kb'] / options.photos:.0f} kB a photograph; worker {one['worker_mb']:.0f} MB")
     print(f"Writing the tables and the report: {two['tables_ms']:.2f} ms a row")
 
 
@@ -150,7 +154,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", nargs="?", choices=parts)
     parser.add_argument("--photos", type=int, default=200, help="for speed and scaling")
-    parser.add_argument("--repeats", type=int, default=3, help="for scaling")
+    parser.add_argument("--repeats", type=int, default=3, help="for scaling, which takes the quickest")
     parser.add_argument(
         "--rows", type=int, default=2000, help="for memory, which also runs ten times as many"
     )

@@ -94,6 +94,7 @@ class RayCluster:
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_health_check_initial_delay_ms": "0",  # a lost machine is otherwise missed for 20 s
             "RAY_health_check_period_ms": "500",
+            "RAY_worker_niceness": "0",  # or other work on the machine would starve them
         }
         self.head = self._start(
             "--head", f"--port={port}", "--include-dashboard=false", "--no-monitor", cores=0

@@ -110,7 +110,8 @@ def source_of(header: Dataset, frame: int) -> Source:
     if (space := valid_text("FrameOfReferenceUID", header.get("FrameOfReferenceUID"))) and _is_sound(
         geometry
     ):
-        stand_in.update(geometry | {"FrameOfReferenceUID": space})
+        stand_in.update(geometry)
+        stand_in.FrameOfReferenceUID = space
     return Source(stand_in, header.SOPClassUID, frame if int(header.get("NumberOfFrames") or 1) > 1 else None)
 
 
