@@ -103,7 +103,7 @@ def read_frame(source: "ImageFile", task: Task) -> "EyeImage":
     from uvea.analysis import DECODE_SIDE_PX
     from uvea.angle.profiles import DeviceProfile
 
-    facts = dict(task.facts)
+    facts = {name: value for name, value in task.facts.items() if name != "date"}  # only the row has one
     image = source.read(task.frame, min_side_px=DECODE_SIDE_PX, modality=facts.get("modality"))
     if profile := facts.pop("profile", None):
         image = DeviceProfile(**profile).applied_to(image)
