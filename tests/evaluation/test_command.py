@@ -115,7 +115,7 @@ def test_a_total_row_is_no_case_and_is_said_to_be_left_out(command):
     Path("t.csv").write_text("eye;a;b\nx;1,5;2\ny;2;3,5\nTotal;3,5;5,5\n")
     found = json.loads(command("agreement t.csv --reference a --measured b --json")[1])
     assert found["bias"]["value"] == 1
-    assert found["notes"] == ["Row 4 of t.csv is a summary (Total), and is left out."]
+    assert found["notes"] == ["Left out of t.csv as a summary: row 4 (Total)."]
 
 
 def test_grades_as_json_and_as_a_report(command):
@@ -128,3 +128,9 @@ def test_grades_as_json_and_as_a_report(command):
     assert found["kappa"]["value"] == pytest.approx((12 - 5) / (16 - 5))
     assert found["kappa_linear"]["p"] < 0.001
     assert ">medium<" in Path("out/confusion.svg").read_text()
+
+
+def test_a_refused_folder_prints_no_figures(command, files):
+    Path("theirs").mkdir()
+    Path("theirs/report.html").write_text("theirs")
+    assert command(f"{DIAGNOSTIC} -o theirs")[:2] == (2, "")

@@ -127,3 +127,32 @@ def test_a_score_for_each_class():
 def test_wrong_calls(options, message):
     with pytest.raises(UveaError, match=message):
         evaluate_diagnostic(GRADES, "glaucoma", **options)
+
+
+def test_abstentions_are_no_answers():
+    table = pd.DataFrame(
+        {
+            "t": ["glaucoma", "normal", "glaucoma", "normal", "normal", "ungradable"],
+            "p": ["glaucoma", "normal", "Ungradable", "skipped", "failed", "normal"],
+            "s": ["0.9", "0.1", "ungradable", "skipped", "failed", "0.2"],
+        }
+    )
+    before = table.copy()
+    for answer in ({"prediction": "p"}, {"score": "s"}):
+        found = evaluate_diagnostic(table, "t", positive="glaucoma", **answer).to_dict()
+        assert [found[key] for key in ("n", "unanswered", "without_truth")] == [2, 3, 1]
+        assert (found["coverage"]["value"], found["sensitivity"]["value"]) == (0.4, 1)
+    assert table.equals(before)
+
+
+@pytest.mark.parametrize(
+    "asked", [{"positive": "ungradable"}, {"positive": "ok"}, {"categories": ["ok", "ungradable"]}]
+)
+def test_ungradable_can_be_the_class_under_test(asked):
+    table = pd.DataFrame({"t": ["ok", "ungradable", "ok"], "p": ["ok", "ungradable", "ungradable"]})
+    assert evaluate_diagnostic(table, "t", prediction="p", **asked).overall.n == 3
+
+
+def test_a_patient_s_letter_case_does_not_matter(study):
+    study["patient"] = [f"{'pP'[at % 2]}{at // 2}" for at in range(160)]
+    assert evaluate_diagnostic(study, "glaucoma", score="p_glaucoma").overall.patients == 80

@@ -97,3 +97,25 @@ def test_a_column_is_never_its_own_reference():
     )
     with pytest.raises(UveaError, match=r"no column 'vcdr'.*file, cdr"):
         evaluate_agreement(results, "vcdr", "vcdr", labels=labels)
+
+
+@pytest.mark.parametrize("key", [None, "patient", "Patient ID"])
+def test_eyes_are_joined_by_patient_and_eye(key):
+    eyes = pd.DataFrame({"patient": ["ab", "ab", "'-7", "c"], "eye": list("LRLL"), "vcdr": [1, 2, 3, 4]})
+    labels = pd.DataFrame(
+        {"Patient ID": ["AB", "-7", "ab", "c"], "Laterality": ["OD", "OS", "OS", "OD"], "vcdr": [2, 3, 1, 9]}
+    )
+    found = evaluate_agreement(eyes, "vcdr", "vcdr", labels=labels, key=key)
+    assert [pair.tolist() for pair in found.overall.pairs] == [[1, 2, 3]] * 2
+    assert (found.unmatched_results, found.unmatched_labels) == (["c, eye L"], ["c, eye R"])
+
+
+def test_a_patient_s_label_holds_for_both_eyes():
+    eyes = pd.DataFrame({"patient": ["a", "A", "b"], "eye": list("LRL"), "x": [1, 2, 3]})
+    found = evaluate_agreement(eyes, "y", "x", labels=pd.DataFrame({"patient": ["b", "a"], "y": [3, 1]}))
+    assert found.overall.pairs[0].tolist() == [1, 1, 3]
+
+
+def test_a_column_is_not_compared_with_itself(study):
+    with pytest.raises(UveaError, match="with itself"):
+        evaluate_agreement(study, "vcdr", "VCDR")

@@ -54,3 +54,9 @@ def test_a_real_manifest_names_files_that_exist(data):
 def test_reading_a_manifest_loads_no_statistics():
     code = "import sys, uvea.tables.manifest; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_usual_headings_are_known_and_a_patient_has_one_spelling(tmp_path):
+    (tmp_path / "index.csv").write_text("file,Patient ID,Laterality\na,ab0,OD\nb,AB0,OS\n")
+    manifest = read_manifest(tmp_path / "index.csv")
+    assert manifest[["patient", "eye"]].to_numpy().tolist() == [["ab0", "R"], ["ab0", "L"]]

@@ -132,3 +132,38 @@ def test_typed_dataframes_need_no_file():
     for name in frame:
         np.testing.assert_equal(flags(frame, name).to_numpy(), [1, 0, np.nan])
     np.testing.assert_equal(numbers(frame, "c").to_numpy(), [1, 0, np.nan])
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Average,1,0.5\nSD,0,0.1\n",
+        "\nN,3,3\nMean ± SD,1,0.5\nStd. Dev.,0,0.1\nMin,0,0\nMax,1,1\n",
+        "SD,0,0.1\n",
+        "Total (n=3):,1,1\nChecked in March\n",
+        ",Mittelwert,0.5\n",
+    ],
+)
+def test_every_summary_row_is_left_out(table, footer):
+    found = table(CLEAN + footer)
+    assert_clean(found)
+    assert found.attrs["note"].count("row ") == len(footer.strip().splitlines())
+
+
+@pytest.mark.parametrize(
+    ("names", "kept"),
+    [
+        ("AB JK SD", 3),
+        ("Y N N Total", 3),
+        ("good average poor average", 4),
+        ("SD01 N12 mean.jpg", 3),
+        ("1 Mean 2", 3),
+    ],
+)
+def test_cases_named_like_summaries_stay(table, names, kept):
+    assert len(table("id,x\n" + "".join(f"{name},1\n" for name in names.split()))) == kept
+
+
+def test_spreadsheet_errors_are_missing(table):
+    found = table("id,x\n1,#VALUE!\n2,#REF!\n3,#NAME?\n4,#NUM!\n5,#NULL!\n6,#SPILL!\n")
+    assert numbers(found, "x").isna().tolist() == [True] * 6

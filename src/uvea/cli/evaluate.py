@@ -34,10 +34,10 @@ _Categories = Annotated[str | None, typer.Option(metavar="A,B,C", help="Every cl
 def _run(
     evaluation_with: Callable[["Options"], "Evaluation | ReaderEvaluation"],
     labels: Annotated[
-        str | None, typer.Option(metavar="SHEET", help="A table with the truth, joined by file.")
+        str | None, typer.Option(metavar="SHEET", help="A table with the truth, joined by file or patient.")
     ] = None,
     key: Annotated[
-        str | None, _column("The column of --labels that names the files. [default: file]")
+        str | None, _column("The column of --labels that names the files or patients. [default: file]")
     ] = None,
     by: Annotated[str | None, _column("Also evaluate each camera, site or other group.")] = None,
     patient: Annotated[
@@ -62,14 +62,15 @@ def present(evaluation: "Evaluation | ReaderEvaluation", *, json: bool, out: str
     from uvea.evaluation import Evaluation, as_text, write_report
     from uvea.evaluation.summary import unmatched
 
+    report = write_report(evaluation, out) if out else None  # first, as the folder may be refused
     if json:
         print(evaluation.to_json())
         for sentence in unmatched(evaluation) if isinstance(evaluation, Evaluation) else ():
             print(sentence, file=sys.stderr)
     else:
         print(as_text(evaluation, width=shutil.get_terminal_size((200, 0)).columns))
-    if out:
-        print(f"Report: {write_report(evaluation, out)}", file=sys.stderr)
+    if report:
+        print(f"Report: {report}", file=sys.stderr)
 
 
 def _command(build: Callable[..., "Evaluation | ReaderEvaluation"]) -> None:

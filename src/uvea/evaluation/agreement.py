@@ -27,6 +27,7 @@ def evaluate_agreement(
     """
     cases = Cases(table, [reference, measured], options)
     cases.require_two(reference, measured)
+    cases.blank_abstentions([reference, measured], categories)
     coding = classes.listed(categories) if categories else None
     read = coding.read if coding else partial(numbers, remedy="For grades, list them with --categories.")
     first, second = cases.truth(reference, read).to_numpy(float), cases.answer(measured, read).to_numpy(float)

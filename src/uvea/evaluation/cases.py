@@ -11,12 +11,26 @@ from uvea.errors import UveaError
 from uvea.evaluation.join import FILE_COLUMNS, WITHIN_FILE, Join, file_names
 from uvea.evaluation.result import Evaluation, Figures
 from uvea.stats.arrays import subset
-from uvea.tables import TableSource, as_table, has_column, text
-from uvea.tables.columns import labelled, no_such_column, source_name
+from uvea.tables import TableSource, as_table, find_column, has_column
+from uvea.tables.columns import HEADINGS, headings, labelled, no_such_column, source_name, word_key, word_keys
+from uvea.tables.layout import column_key
 
 MAX_GROUPS = 200
 NO_GROUP = "(missing)"
-_PATIENT_COLUMNS = ("patient", "patient_id")
+_UNGRADABLE = frozenset({"ungradable", "ungradeable", "not gradable", "unreadable"})
+_ABSTENTIONS = _UNGRADABLE | frozenset(
+    {
+        "skipped",
+        "failed",
+        "error",
+        "abstain",
+        "abstained",
+        "indeterminate",
+        "inconclusive",
+        "unknown",
+    }
+)
+_GRADABLE = frozenset({"ok", "gradable", "gradeable", "good", "usable"})
 
 Reader = Callable[[pd.DataFrame, str], pd.Series]
 Measure = Callable[[np.ndarray, dict[str, Any]], Figures]  # rows, and the `patients` and `seed` for them
@@ -25,8 +39,8 @@ Measure = Callable[[np.ndarray, dict[str, Any]], Figures]  # rows, and the `pati
 class Options(TypedDict, total=False):
     """Keyword arguments that every evaluation takes."""
 
-    labels: TableSource | None  # a sheet with the truth, joined to the table by file
-    key: str | None  # the column of `labels` that names the files, if not `file`
+    labels: TableSource | None  # a sheet with the truth, joined to the table by file, or patient and eye
+    key: str | None  # the column of `labels` that names the files or patients, if not `file`
     by: str | None  # a column whose groups are also evaluated one by one
     patient: str | None  # the column that names the patient, if not `patient`
     independent: bool  # take every row as independent, whatever the patient
@@ -39,7 +53,8 @@ class Cases:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         self._options = options
         named = [*columns, options.get("key"), options.get("by"), options.get("patient")]
-        wanted = [*filter(None, named), *FILE_COLUMNS, *WITHIN_FILE, *_PATIENT_COLUMNS]
+        wanted = [*filter(None, named), *FILE_COLUMNS, *WITHIN_FILE, *HEADINGS["patient"]]
+        wanted += HEADINGS["eye"] if options.get("labels") is not None else ()
         sources = [source for source in (table, options.get("labels")) if source is not None]
         self._tables = [as_table(source, wanted) for source in sources]
         for each in self._tables:
@@ -68,10 +83,41 @@ class Cases:
         return self._read(self.answer_table(name), name, read)
 
     def require_two(self, reference: str, measured: str) -> None:
-        """Refuse to find that a column agrees with itself for want of it in the other table."""
-        if self._join and reference.casefold() == measured.casefold():
-            for table in self._tables:
-                self._first_with(reference, [table])
+        """Refuse to find that a column agrees with itself."""
+        if column_key(reference) != column_key(measured):
+            return
+        for table in self._tables:
+            self._first_with(reference, [table])
+        if (
+            not self._join
+            and find_column(self.results, reference).name == find_column(self.results, measured).name
+        ):
+            raise UveaError(
+                f"{reference!r} would be compared with itself. Name two columns, "
+                "or give the table that holds the reference with --labels."
+            )
+
+    def blank_abstentions(self, names: Iterable[str | None], classes: Iterable[str]) -> None:
+        """Empty the likes of 'ungradable' in these columns, unless they are among the `classes` asked for."""
+        asked = {word_key(str(name)) for name in classes}
+        # Where gradability is itself under test, ungradable is an answer.
+        words = _ABSTENTIONS - asked - (_UNGRADABLE if asked & _GRADABLE else set())
+        found: set[str] = set()
+        for name in filter(None, names):
+            for at, table in enumerate(self._tables):
+                if not has_column(table, name) or (column := find_column(table, name)).dtype.kind in "biuf":
+                    continue
+                said = column.astype("str").str.casefold()
+                if (abstains := said.isin(words)).any():
+                    found.update(said[abstains])
+                    self._tables[at] = table.copy(deep=False)  # it may be the caller's
+                    self._tables[at][column.name] = column.mask(abstains)
+        self.results = self._tables[0]
+        if found:
+            self.notes.append(
+                f"Counted as no answer: {', '.join(sorted(found))}. "
+                "If that is a class, list it in --categories."
+            )
 
     def _first_with(self, name: str, tables: list[pd.DataFrame]) -> pd.DataFrame:
         for table in tables:
@@ -92,12 +138,10 @@ class Cases:
         if self._options.get("independent"):
             return None, ""
         if named := self._options.get("patient"):
-            columns = iter([self.truth(named, text)])
+            columns = iter([self.truth(named, word_keys)])
         else:
-            found = [
-                (t, name) for t in self._tables[::-1] for name in _PATIENT_COLUMNS if has_column(t, name)
-            ]
-            columns = (self._read(table, name, text) for table, name in found)
+            found = [(table, name) for table in self._tables[::-1] for name in headings(table, "patient")]
+            columns = (self._read(table, name, word_keys) for table, name in found)
         patient = next((column for column in columns if column.notna().any()), None)
         # Sorted, so that the order of the rows does not change the resamples.
         codes = np.full(len(self.results), -1) if patient is None else pd.factorize(patient, sort=True)[0]

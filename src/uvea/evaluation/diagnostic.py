@@ -63,10 +63,13 @@ def evaluate_diagnostic(
     cases = Cases(table, [truth, prediction, compare, *scores], options)
     for name in filter(None, [prediction, compare, *scores]):
         cases.require_two(truth, name)
+    cases.blank_abstentions(
+        [truth, prediction, compare, *scores], [*positive, *(categories or _classes_of(scores))]
+    )
 
     called = [name for name in (prediction, None if scores else compare) if name]
     if categories or len(scores) > 1:
-        coding = classes.listed(categories or [name.removeprefix("p_") for name in scores])
+        coding = classes.listed(categories or _classes_of(scores))
     else:
         columns = [(cases.truth_table(truth), truth), *((cases.answer_table(name), name) for name in called)]
         coding = classes.infer(columns, positive, scored=bool(scores))
@@ -127,6 +130,11 @@ def evaluate_diagnostic(
             "The AUC is below 0.5: the score runs the other way. See --lower-is-positive."
         )
     return evaluation
+
+
+def _classes_of(scores: list[str]) -> list[str]:
+    """Several scores are named after their classes."""
+    return [name.removeprefix("p_") for name in scores] if len(scores) > 1 else []
 
 
 def _check_call(

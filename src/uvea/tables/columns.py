@@ -13,10 +13,21 @@ import pandas as pd
 from uvea.errors import UveaError
 from uvea.tables.layout import column_key
 
-_BLANKS = ["", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "-", "?", "#DIV/0!"]
+_SPREADSHEET_ERRORS = [
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#FIELD!"),
+    *("#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#GETTING_DATA", "#PYTHON!", "#ERROR!"),
+    *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOM?", "#NOMBRE!", "#N/D", "#¡DIV/0!", "#¡VALOR!"),
+]
+_BLANKS = ["", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "-", "?", *_SPREADSHEET_ERRORS]
 _YES = ("1", "yes", "y", "true", "t", "positive", "pos", "ja", "oui", "sí", "si", "wahr", "vrai")
 _NO = ("0", "no", "n", "false", "f", "negative", "neg", "nein", "non", "falsch", "faux")
 FLAG_WORDS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
+# The headings under which a fact is found, the most preferred first.
+HEADINGS = {
+    "patient": ("patient", "patient_id", "patientid", "subject_id", "participant_id"),
+    "eye": ("eye", "laterality", "image_laterality", "eye_side"),
+    "date": ("date", "visit_date", "exam_date", "study_date"),
+}
 
 
 def source_name(table: pd.DataFrame) -> str:
@@ -30,6 +41,11 @@ def column_names(table: pd.DataFrame) -> list[str]:
 
 def has_column(table: pd.DataFrame, name: str) -> bool:
     return column_key(name) in map(column_key, table.columns)
+
+
+def headings(table: pd.DataFrame, fact: str) -> list[str]:
+    """Those of a fact's `HEADINGS` that the table has."""
+    return [name for name in HEADINGS[fact] if has_column(table, name)]
 
 
 def no_such_column(name: str, *tables: pd.DataFrame) -> UveaError:
@@ -60,7 +76,16 @@ def text(table: pd.DataFrame, name: str) -> pd.Series:
 
 def word_key(word: str) -> str:
     """The spelling under which 'High' and 'high', or '1,0' and '1', are one label."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(word.casefold().split()))
+    key = " ".join(word.casefold().split())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", key) if key.endswith("0") else key  # the test saves time
+
+
+def word_keys(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column of names to compare, such as patients, each as its `word_key`."""
+    column = text(table, name)
+    codes, words = pd.factorize(column)
+    keys = np.array([*map(word_key, words.tolist()), np.nan], object)  # the last is for code -1
+    return pd.Series(keys[codes], index=column.index, name=column.name, dtype="str")
 
 
 def labelled(table: pd.DataFrame, name: str) -> pd.Series:

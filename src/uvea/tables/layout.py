@@ -1,4 +1,4 @@
-"""Where the table is in a sheet: its separator and its header, judged from the first rows."""
+"""Where the table is in a sheet: its separator, header and footer, judged from the first and last rows."""
 
 import csv
 import re
@@ -8,6 +8,48 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 Row = Sequence[str]
 
 _SEPARATORS = "\t;,|"  # a tie goes to the earlier: commas also occur in numbers and prose
+_STATISTICS = frozenset(
+    {
+        "total",
+        "totals",
+        "subtotal",
+        "sum",
+        "mean",
+        "average",
+        "averages",
+        "avg",
+        "median",
+        "stdev",
+        "stddev",
+        "std",
+        "deviation",
+        "variance",
+        "minimum",
+        "maximum",
+        "count",
+        "iqr",
+        "summe",
+        "gesamt",
+        "gesamtergebnis",
+        "mittelwert",
+        "durchschnitt",
+        "standardabweichung",
+        "anzahl",
+        "somme",
+        "moyenne",
+        "médiane",
+        "écart",
+        "suma",
+        "promedio",
+        "mediana",
+        "desviación",
+    }
+)
+# These could also be initials, a name or an answer.
+_DOUBTFUL = frozenset(
+    {"sd", "se", "sem", "n", "min", "max", "var", "ci", "cv", "range", "mode", "overall", "media"}
+)
+_QUALIFIERS = frozenset({"grand", "standard", "st", "dev", "s", "p", "type", "estándar", "95%"})
 
 
 def column_key(name: object) -> str:
@@ -47,3 +89,30 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> int | None:
     uses = Counter(i for at in candidates for i in filled[at])
     regular = {i for i, count in uses.items() if i > 0 and 2 * count > len(candidates)}
     return next((at for at in candidates if regular <= filled[at]), candidates[0])
+
+
+def find_footer(rows: Sequence[Row]) -> dict[int, str]:
+    """The position and label of the summaries, and the notes under them, that end a table's last `rows`."""
+    labels = [next((i, cell.strip()) for i, cell in enumerate(row) if cell.strip()) for row in rows]
+    start = len(rows)
+    for at in range(len(rows) - 1, 0, -1):
+        column, label = labels[at]
+        if not (words := _summary_words(label)):
+            if sum(bool(cell.strip()) for cell in rows[at]) > 1:
+                break
+            continue  # a note, if a summary turns up above it
+        above = [row[column].strip().casefold() for row in rows[:at]]
+        if label.casefold() in above and any(
+            not _summary_words(c) for c in above[above.index(label.casefold()) :]
+        ):
+            break  # a value of its column, such as the grade 'average'
+        # Under numbers or file names, SD is no case's name.
+        if words & _STATISTICS or all(re.search(r"[\d.]|^$", c) or _summary_words(c) for c in above):
+            start = at
+    return {at: labels[at][1] for at in range(start, len(rows))}
+
+
+def _summary_words(label: str) -> set[str]:
+    """The statistics named by the likes of 'Mean ± SD' or 'Total (n=4):'; none if it says anything else."""
+    words = set(re.split(r"[\s.:±/+-]+", re.sub(r"\(.*\)", "", label.casefold()))) - _QUALIFIERS - {""}
+    return words if words <= _STATISTICS | _DOUBTFUL else set()

@@ -1,13 +1,24 @@
 """Manifests: tables that list images with their labels and facts."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 import pandas as pd
 
 from uvea.errors import UveaError
-from uvea.tables.columns import choices, flags, has_column, no_such_column, numbers, paths, text
+from uvea.tables.columns import (
+    HEADINGS,
+    choices,
+    flags,
+    has_column,
+    headings,
+    labelled,
+    no_such_column,
+    numbers,
+    paths,
+    text,
+)
 from uvea.tables.layout import column_key
 from uvea.tables.reader import read_table
 
@@ -19,13 +30,16 @@ def _one_of(**synonyms: tuple[str, ...]) -> _Reader:
     return lambda table, name: choices(table, name, meanings).astype("str")
 
 
+eye_sides = _one_of(L=("OS", "left", "LE"), R=("OD", "right", "RE"))
+
 _SPURS = [f"spur_{side}_{axis}" for side in ("left", "right") for axis in "xy"]
 _COLUMNS: dict[str, _Reader] = {
     **dict.fromkeys(("file", "mask", "vessels", "moving", "fixed"), paths),
-    **dict.fromkeys(("patient", "label", "date"), text),
+    "patient": labelled,
+    **dict.fromkeys(("label", "date"), text),
     **dict.fromkeys(("glaucoma", "closed", "pb", "tpi", "alcb"), flags),
     **dict.fromkeys(("spacing_x_mm", "spacing_y_mm", "clock_hour", *_SPURS), numbers),
-    "eye": _one_of(L=("OS", "left", "LE"), R=("OD", "right", "RE")),
+    "eye": eye_sides,
     "split": _one_of(train=("training",), val=("valid", "validation"), test=("testing",)),
     "quality": _one_of(good=(), usable=(), reject=()),
     "modality": _one_of(fundus=(), asoct=("AS-OCT",), ubm=()),
@@ -33,18 +47,22 @@ _COLUMNS: dict[str, _Reader] = {
 }
 
 
-def read_manifest(path: str | os.PathLike[str]) -> pd.DataFrame:
+def read_manifest(path: str | os.PathLike[str], only: Collection[str] | None = None) -> pd.DataFrame:
     """Read a manifest with its known columns named in lower case, typed and checked.
 
     Paths are absolute, yes-or-no labels are 1.0, 0.0 or NaN, and the eye is L or R. Other columns keep
     their names, and are floats if they hold only numbers. Only the file's own columns appear.
+    With `only`, all columns but those are left unread, and so may hold anything.
     """
     table = read_table(path, expect=_COLUMNS)
     if not any(has_column(table, name) for name in ("file", "moving", "fixed")):
         raise no_such_column("file", table)
+    facts = {name: fact for fact in HEADINGS for name in headings(table, fact)[:1]}
     typed = {}
     for name in table.columns:
-        key = column_key(name)
+        key = facts.get(column_key(name), column_key(name))
+        if only is not None and key not in only:
+            continue
         if key in typed:
             raise UveaError(f"{path}: two columns are named {key!r}. Rename one.")
         if key in _COLUMNS:
@@ -55,6 +73,7 @@ def read_manifest(path: str | os.PathLike[str]) -> pd.DataFrame:
     for name in manifest.columns.intersection(["spacing_x_mm", "spacing_y_mm"]):
         if len(rows := manifest.index[manifest[name] <= 0]):
             raise UveaError(f"{path}: row {rows[0]} has {name} of 0 or less. Leave it empty if unknown.")
+    manifest.attrs = {name: table.attrs[name] for name in ("header", "note") if name in table.attrs}
     return manifest.reset_index(drop=True)
 
 

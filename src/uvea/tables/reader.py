@@ -5,6 +5,7 @@ import os
 import warnings
 import zipfile
 from array import array
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, islice
@@ -15,7 +16,15 @@ import numpy as np
 import pandas as pd
 
 from uvea.errors import UveaError
-from uvea.tables.layout import Row, column_key, count_expected, find_header, find_separator, split_lines
+from uvea.tables.layout import (
+    Row,
+    column_key,
+    count_expected,
+    find_footer,
+    find_header,
+    find_separator,
+    split_lines,
+)
 
 TableSource = str | os.PathLike[str] | pd.DataFrame
 
@@ -23,7 +32,6 @@ MAX_BYTES = 2**30  # of a CSV file, or of a workbook once unpacked
 MAX_ROWS = 5_000_000
 _SAMPLE_ROWS = 60
 _BLOCK_CELLS = 100_000
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean"}
 
 
 def as_table(source: TableSource, columns: Collection[str] | None = None) -> pd.DataFrame:
@@ -117,7 +125,7 @@ def _collect(
     blocks: list[np.ndarray] = []
     cells: list[str] = []
     row_numbers = array("q")
-    last = header
+    last: deque[Row] = deque(maxlen=_SAMPLE_ROWS)
     for number, row in enumerate(chain(sample[header_at + 1 :], rows), start=header_at + 2):
         if number > MAX_ROWS:
             raise UveaError(f"{path}: has more than {MAX_ROWS:,} rows. Split it.")
@@ -132,16 +140,20 @@ def _collect(
             )
         cells += pick(row)[2:]
         row_numbers.append(number)
-        last = row
+        last.append(row)
         if len(cells) > _BLOCK_CELLS:
             blocks.append(_packed(cells))
             cells.clear()
 
     grid = np.concatenate([*blocks, _packed(cells)]).reshape(len(row_numbers), len(kept))
     table = pd.DataFrame(grid, index=np.array(row_numbers), columns=[names[i] for i in kept], dtype="str")
-    if len(table) > 1 and (word := next(filter(str.strip, last))).strip(" :").casefold() in _SUMMARIES:
-        table = table.iloc[:-1]
-        table.attrs["note"] = f"Row {row_numbers[-1]} of {path} is a summary ({word}), and is left out."
+    if footer := find_footer(list(last)):
+        named = ", ".join(
+            f"row {row} ({label})"
+            for row, label in zip(table.index[-len(footer) :], footer.values(), strict=True)
+        )
+        table = table.iloc[: -len(footer)]
+        table.attrs["note"] = f"Left out of {path} as a summary: {named}."
     table.attrs["header"] = list(names.values())
     return table
 

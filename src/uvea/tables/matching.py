@@ -1,4 +1,4 @@
-"""Which name in a sheet of labels means which file in a table of results."""
+"""Which name in a sheet of labels or a manifest means which file."""
 
 import posixpath
 import re
@@ -34,9 +34,12 @@ class FileMatch:
     """Pairs distinct `files` with distinct `labels`, from the strictest reading to the loosest.
 
     `label_of_file` holds an index into `labels`, or -1. Whatever could mean two things is an error.
+    With `moved`, names also match when their folders differ.
     """
 
-    def __init__(self, files: Sequence[str], labels: Sequence[str], sheet: str) -> None:
+    def __init__(
+        self, files: Sequence[str], labels: Sequence[str], sheet: str, *, moved: bool = True
+    ) -> None:
         self._files, self._labels = np.array(files, object), np.array(labels, object)
         self._sheet = sheet
         self.label_of_file = pd.Index(self._labels, dtype=object).get_indexer(
@@ -44,7 +47,7 @@ class FileMatch:
         )
         self.by_name_alone = 0  # how many were paired although their folders differ
         if len(self._free_files()) and len(self._free_labels()):
-            self._match_loosely()
+            self._match_loosely(other_folders=moved)
 
     def _free_files(self) -> np.ndarray:
         return np.flatnonzero(self.label_of_file < 0)
@@ -53,7 +56,7 @@ class FileMatch:
         taken = np.bincount(self.label_of_file + 1, minlength=len(self._labels) + 1)[1:]
         return np.flatnonzero(taken == 0)
 
-    def _match_loosely(self) -> None:
+    def _match_loosely(self, *, other_folders: bool) -> None:
         files, labels = (np.frompyfunc(_tidy, 1, 1)(names) for names in (self._files, self._labels))
         file_parts, label_parts = (np.array([p.count("/") + 1 for p in names]) for names in (files, labels))
 
@@ -79,7 +82,7 @@ class FileMatch:
             pair(free[file_parts[free] == parts], str, longer, partial(_tail, parts))
 
         # The sheet was made where the folder had another name. That cannot be so if like paths did match.
-        if not (len(self._free_files()) and len(self._free_labels())):
+        if not (other_folders and len(self._free_files()) and len(self._free_labels())):
             return
         absolute = np.array([bool(_ABSOLUTE.match(path)) for path in labels])
         for kind in (absolute, ~absolute & (label_parts > 1)):
