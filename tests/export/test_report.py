@@ -32,11 +32,13 @@ def write(tmp_path, drawn):
         rows = [
             {"file": f"in/{n:02}.jpg", "frame": 0, "status": "ok", "view": f"{n:016x}", "quality": "good"}
             | {"patient": f"p{n // 2:02}", "eye": "LR"[n % 2], "vcdr": 0.3 + n / 1000}
-            | {"risk": "low", "p_glaucoma": 0.1, "hcdr": 0.37}
+            | {"risk": "low", "p_glaucoma": 0.1, "hcdr": 0.37, "rim_min_dd": 0.12}
             for n in range(60)
         ]
         rows[7] |= {"risk": "high", "p_glaucoma": 0.93, "quality": "usable", "quality_problems": "focus"}
         rows[2] |= {"vcdr": 0.71, "note": f"</script>{HOSTILE}"}
+        rows[10:13] = [row | {"patient": "p05", "eye": "L"} for row in rows[10:13]]
+        rows[10] |= {"risk": "high", "p_glaucoma": 0.9}
         failed = {"frame": 0, "status": "failed", "reason": "Cut short.", "eye": "L"}
         rows.append(failed | {"file": f"</script>/{HOSTILE}", "patient": f"z</script>{HOSTILE}"})
         pictures = fundus_pictures(*drawn)
@@ -67,7 +69,7 @@ def test_a_small_report_stands_alone_sorts_and_filters(page, write, tmp_path):
     names, detail = page.locator("#images .name"), page.locator("#detail")
     expect(page.get_by_text("research use, not a diagnosis")).to_be_visible()
     expect(names.first).to_have_text("07.jpg")
-    for words in ("93%", "0.37", "Blurred: focus"):
+    for words in ("93%", "0.37", "0.12 DD", "Blurred: focus"):
         expect(detail).to_contain_text(words)
     assert_pictures_show(page)
 
@@ -87,7 +89,8 @@ def test_a_small_report_stands_alone_sorts_and_filters(page, write, tmp_path):
     expect(names).to_have_text([HOSTILE])
     expect(detail).to_contain_text("Cut short.")
 
-    expect(page.locator("#referrals td:nth-child(2)")).to_have_text(["refer", "review", "retake"])
+    expect(page.locator("#referrals td:nth-child(2)")).to_have_text(["refer", "review", "review", "retake"])
+    expect(page.locator("#referrals")).to_contain_text("A high-risk image of the left eye")
     page.locator("#referrals").get_by_text("High risk in the right eye").click()
     expect(names).to_have_text(["06.jpg", "07.jpg"])
     page.get_by_label("Gallery").check()

@@ -118,6 +118,8 @@ class Scheduler:
                 self._pseudonyms(outcome.record_number),
                 self._pseudonyms.fingerprint,
             )
+        if "date" in task.facts:
+            row["date"] = task.facts["date"]
         for name, content in outcome.files.items():
             self.folder.write(name, content)
         extras, stamp = sorted(self.settings.extras), task.review.stamp if task.review else None

@@ -28,7 +28,17 @@ _LINE = (
     "angle",
     "p_closed",
 )
-_EYE = ("images", "vcdr", "p_glaucoma", "risk", "closed_quadrants", "graded_quadrants", "angles_closed")
+_EYE = (
+    "images",
+    "vcdr",
+    "p_glaucoma",
+    "risk",
+    "closed_quadrants",
+    "graded_quadrants",
+    "angles_closed",
+    "high_risk_images",
+    "outdated",
+)
 _MOST_RINGS = 200
 _LINES_A_BLOCK = 2000
 

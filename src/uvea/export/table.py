@@ -10,7 +10,7 @@ Row = dict[str, Any]
 
 ANGLE_KEYS = ("file", "frame", "patient", "eye", "modality", "review")
 _FIRST = ("file", "frame", "modality", "status", "reason", "patient", "eye")
-_LAST = ("spacing_x_mm", "spacing_y_mm", "refraction", "note", "mask", "vessel_mask", "dicom")
+_LAST = ("date", "spacing_x_mm", "spacing_y_mm", "refraction", "note", "mask", "vessel_mask", "dicom")
 REVIEW_COLUMNS = ("review", "reviewer", "reviewed_at")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

@@ -18,19 +18,20 @@ const uvea = (() => {
   const fixed = (digits) => (value) => value.toFixed(digits);
   // A model is never sure enough for 0% or 100%.
   const percent = (p) => (p < 0.01 ? "<1%" : p > 0.99 ? ">99%" : `${Math.round(100 * p)}%`);
+  const unit = (digits, name) => (value) => `${value.toFixed(digits)}${name}`;
+  const dd = unit(2, " DD");
   const MEASURES = {
     hcdr: ["Horizontal CDR", fixed(2)],
     area_cdr: ["Area CDR", fixed(2)],
     isnt: ["ISNT rule", (holds) => (holds ? "holds" : "broken")],
-    rim_min_dd: ["Thinnest rim", fixed(2)],
+    rim_min_dd: ["Thinnest rim", dd],
     p_gradable: ["Gradable", percent],
-    rim_inferior_dd: ["Inferior rim", fixed(2)],
-    rim_superior_dd: ["Superior rim", fixed(2)],
-    rim_nasal_dd: ["Nasal rim", fixed(2)],
-    rim_temporal_dd: ["Temporal rim", fixed(2)],
+    rim_inferior_dd: ["Inferior rim", dd],
+    rim_superior_dd: ["Superior rim", dd],
+    rim_nasal_dd: ["Nasal rim", dd],
+    rim_temporal_dd: ["Temporal rim", dd],
     disc_height_px: ["Disc height", (value) => `${value.toFixed(0)} px`],
   };
-  const unit = (digits, name) => (value) => `${value.toFixed(digits)}${name}`;
   const mm = unit(2, " mm"), yes = (holds) => (holds ? "yes" : "no");
   const CHAMBER = {
     acd_mm: ["Depth", mm],
@@ -288,7 +289,9 @@ const uvea = (() => {
       if (!eye) return [];
       const scanned = eye[EYE.graded_quadrants] != null;
       const cupped = risk ? risk !== "low" && `${risk} risk in ${which}` : !scanned && `no usable image of ${which}`;
-      return [cupped, eye[EYE.angles_closed] && `a closed angle in ${which}`];
+      const outvoted = risk !== "high" && eye[EYE.high_risk_images] && `a high-risk image of ${which}`;
+      const outdated = eye[EYE.outdated] && `no usable image of ${which} at its latest visit`;
+      return [cupped, outvoted, outdated, eye[EYE.angles_closed] && `a closed angle in ${which}`];
     });
     if (difference >= layout.asymmetry) why.push("the cups differ");
     const describe = (eye) => {
