@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from uvea.batch.facts import Facts
+from uvea.batch.facts import Facts, table_hints
 from uvea.batch.folder import (
     ANGLES,
     EYES,
@@ -85,7 +85,7 @@ def analyze_folder(
         spacing_mm: The (x, y) size of a pixel, instead of the header's.
         refraction: Whether AS-OCT scans are "raw" or already "corrected".
         device_profile: A named scanner, or a TOML file, that gives the modality, spacing and refraction.
-        manifest: A table that gives such facts, or `patient`, `eye` or `clock_hour`, for each `file`.
+        manifest: A table that gives such facts, or `patient`, `eye`, `date` or `clock_hour`, for each `file`.
         models: Model folders, each used instead of the bundled model for its task.
         masks: Also write a PNG of what was outlined in each image.
         dicom: Also write a DICOM structured report and segmentation for each image.
@@ -136,7 +136,7 @@ def analyze_folder(
             folder.store.set_note(RUN_NOTE, None)
             folder.store.clear_inputs()
             total = sum(folder.store.add_inputs(position, files) for position, files in enumerate(found))
-            warnings = facts.check_against(folder.store.inputs())
+            warnings = facts.match(folder.store.inputs()) + table_hints(paths, manifest)
             dropped = list_uploads(folder)
 
             def stated(file: str) -> dict[str, Any]:
