@@ -13,7 +13,7 @@ _MASK_LEVELS = 6
 def is_flat_artwork(pixels: np.ndarray) -> bool:
     """No camera gives only a handful of levels, but the masks that lie beside its pictures do."""
     step = max(min(pixels.shape[:2]) // 64, 1)
-    return np.count_nonzero(np.bincount(pixels[::step, ::step].ravel())) <= _MASK_LEVELS
+    return len(np.unique(pixels[::step, ::step])) <= _MASK_LEVELS
 
 
 def classify(model: Model, content: Content) -> dict[str, float]:
