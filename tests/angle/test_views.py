@@ -48,8 +48,8 @@ def test_a_slit_thinner_than_a_cell_is_drawn_in_its_place(seed):
     view, size_px = random_box(rng), np.array([1203, 901])
     x, y = cell_positions_px(view, 48)
     below = y - (280.3 + 0.2 * x)
-    maps = np.full((SPUR_MAP + 1, 48, 48), -50, np.float32)
-    maps[0], maps[Label.WALL], maps[Label.IRIS] = 0, -below, below - 3
+    maps = np.full((SPUR_MAP + 1, 48, 48), -5000, np.float32)
+    maps[0], maps[Label.WALL], maps[Label.IRIS] = 0, -10 * below, 10 * (below - 3)
     canvas = Canvas(size_px)
     canvas.paint(view, maps, feather=False)
     mask = Segmentation(canvas, {}, np.ones(2)).draw(size_px)[0]

@@ -24,6 +24,8 @@ MIN_CONFIDENCE = 0.35
 _WORTH_A_LOOK = 0.1
 _NEAR_MM = 0.2  # a spur's confidence is the network's belief that it lies this near
 _CLOSE_LOOKS = ((0.85, 1.0), (1.15, 0.5))  # the zoom of each, and its share in the outlines
+# Taken off the logits of wall and iris. Their drawn outlines run a little wide, which would close a slit.
+_TRIM = np.array([0.4, 0.4, 0, 0, 0], np.float32)[:, None, None]
 _CANVAS_PX = 640
 _FEATHER = 0.25  # of a view's half width, over which it fades into the coarser one
 _HALF_CHAMBER_MM = 7.0  # one iris is never this long
@@ -86,7 +88,7 @@ class Canvas:
         across, down = (np.clip((1 - np.abs(w)) / _FEATHER, 0, 1).astype(np.float32) for w in (u, v))
         weight = share * down[:, None] * across
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        for layer, tissue in zip(self.logits, maps[1:SPUR_MAP] - maps[0], strict=True):
+        for layer, tissue in zip(self.logits, maps[1:SPUR_MAP] - maps[0] - _TRIM, strict=True):
             new = cv2.warpAffine(
                 tissue, matrix, (len(u), len(v)), flags=flags, borderMode=cv2.BORDER_REPLICATE
             )

@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 import onnx
@@ -28,7 +28,7 @@ from uvea.models import Model
 from uvea.models.folder import BUNDLED
 from uvea.training.angle_labels import label, labelled_rows, with_facts
 from uvea.training.job import Job, read_each
-from uvea.training.recipe import Recipe, auc
+from uvea.training.recipe import Recipe, Tensors, auc
 from uvea.training.scan_labels import UNLABELLED, read_scan
 
 try:
@@ -172,10 +172,11 @@ class Mechanisms(Recipe):
             f"{name}, cross-validated in training": each for name, each in self.compared.items()
         }
 
-    def sample(self, rng: np.random.Generator) -> Any:
-        raise TypeError("Mechanisms have no network to train.")
+    def sample(self, rng: np.random.Generator) -> NoReturn:
+        raise TypeError("Without networks, the loop draws no batch.")
 
-    loss = sample  # type: ignore[assignment]
+    def loss(self, batch: Tensors) -> NoReturn:
+        raise TypeError("Without networks, the loop needs no loss.")
 
 
 def as_onnx(classifier: Any, inputs: int) -> onnx.ModelProto:
