@@ -1,7 +1,6 @@
 """The whole anterior chamber: width, depth, area, lens vault, pupil and central cornea."""
 
 import numpy as np
-from numpy.polynomial import Polynomial
 
 from uvea.angle.landmarks import Landmarks
 from uvea.angle.outlines import STEP_MM
@@ -57,7 +56,7 @@ def measure_chamber(left: Landmarks, right: Landmarks, sheet: Sheet) -> None:
         sheet["aca_mm2"] = fill_gaps(gap_mm).sum() * STEP_MM
 
 
-def _central_surface(u: np.ndarray, v: np.ndarray, name: str) -> Polynomial:
+def _central_surface(u: np.ndarray, v: np.ndarray, name: str) -> np.poly1d:
     """A parabola, which bridges the flare through the apex and is not pulled by it."""
     usable = (np.abs(u) <= _CENTRE_MM) & ~np.isnan(v)
     u, v = u[usable], v[usable]
@@ -65,7 +64,7 @@ def _central_surface(u: np.ndarray, v: np.ndarray, name: str) -> Polynomial:
         raise Unmeasurable(f"the {name} was not found on the axis")
     kept = np.ones(len(u), bool)
     for _ in range(4):
-        fit = Polynomial.fit(u[kept], v[kept], 2)
+        fit = np.poly1d(np.polyfit(u[kept], v[kept], 2))
         residuals = np.abs(fit(u) - v)
         kept = residuals <= max(2.5 * np.median(residuals), 0.01)
     if np.median(residuals) > _ROUGHEST_MM:

@@ -34,7 +34,7 @@ def measure_scan(
     zoom = np.minimum(found.spacing_mm / np.clip(found.spacing_mm, *_PIXEL_MM), _LONGEST_PX / size_px)
     mask, visible = found.draw(np.ceil(size_px * zoom))
     if modality == "asoct":
-        mask[mask == Label.CILIARY_BODY] = Label.BACKGROUND
+        mask *= mask != int(Label.CILIARY_BODY)
     guesses_px = {side: scan.to_input_px(spur.xy_px) for side, spur in found.spurs.items()}
     tracing = Tracing(
         mask=mask,

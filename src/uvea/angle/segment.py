@@ -139,8 +139,10 @@ class Segmentation:
                 layer, matrix, (high - low).tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE
             )
             part = np.s_[low[1] : high[1], low[0] : high[0]]
-            np.putmask(mask[part], fine > best[part], label)
-            np.maximum(best[part], fine, out=best[part])
+            wins: np.ndarray = cv2.compare(fine, best[part], cv2.CMP_GT)
+            np.maximum(mask[part], wins & np.uint8(label), out=mask[part])  # labels come in rising order
+            if label < HIDDEN:
+                np.maximum(best[part], fine, out=best[part])
         visible = mask != HIDDEN
         mask *= visible
         return mask, visible

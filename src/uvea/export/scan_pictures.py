@@ -63,8 +63,8 @@ def _outlines(labels: np.ndarray) -> list[list[str]]:
 
 def _eye_only(pixels: np.ndarray, labels: np.ndarray) -> np.ndarray:
     keep = np.zeros_like(labels)
-    if labels.any():
-        hull = cv2.convexHull(cv2.findNonZero(labels))
+    if contours := cv2.findContours(labels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        hull = cv2.convexHull(np.concatenate(contours))
         cv2.fillConvexPoly(keep, hull, 255)
         cv2.polylines(keep, [hull], True, 255, 2 * _MARGIN_PX)
     return cv2.copyTo(pixels, keep)

@@ -23,7 +23,7 @@ def shut_angles(scan: LabelledScan, outlined: np.ndarray, rng: Generator) -> Lab
     if scan.spacing_mm is None:
         return None
     (x_mm, y_mm), (height, width) = scan.spacing_mm, outlined.shape
-    rows, columns = np.indices(outlined.shape, np.float32, sparse=True)
+    rows, columns = np.indices((height, width), np.float32, sparse=True)
     has_iris, floor = (outlined == Label.IRIS).any(axis=0), (outlined == Label.IRIS).argmax(axis=0)
     roof = np.where((outlined == Label.WALL) & (rows < np.where(has_iris, floor, height)), rows, 0).max(
         axis=0
