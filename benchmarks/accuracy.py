@@ -22,6 +22,7 @@ from PIL import Image
 
 from uvea import Analyzer, Result, stats
 from uvea.analysis import DECODE_SIDE_PX
+from uvea.fundus.disc import window_round
 from uvea.fundus.geometry import draw_mask, split_mask
 from uvea.images import as_image, read_image, read_mask
 from uvea.models import choose_models
@@ -32,11 +33,12 @@ SETS = {
     "asoct_age56 asoct_simplemind asoct_misc ubm_misc",
     "quality": "eyeq_small eyeq",
     "disc": "refuge_field refuge_crop drishti_field origa palm",
+    "crops": "refuge_field",
     "side": "odir origa chase_db1",
     "glaucoma": "refuge_field refuge_crop acrima odir origa drishti_field gamma hrf",
     "stability": "gamma",
 }
-TASKS = {"side": "disc", "stability": "disc"}
+TASKS = {"crops": "disc", "side": "disc", "stability": "disc"}
 
 
 def in_threads(function: Callable, items: list) -> list:
@@ -80,6 +82,23 @@ class Benchmark:
         }
 
     def disc(self, rows: pd.DataFrame) -> dict[str, object]:
+        return self._outlines(rows.assign(mask=rows["mask"].map(read_mask)))
+
+    def crops(self, rows: pd.DataFrame) -> dict[str, object]:
+        """The same for tight crops of 256 px round each disc."""
+
+        def cropped(row: tuple) -> tuple[Result, np.ndarray]:
+            mask = read_mask(row.mask)
+            window = window_round(np.argwhere(mask)[:, ::-1]).scaled(1.4)
+            return self.analyzer(as_image(window.cut(read_image(row.file).pixels, 256))), window.cut(
+                mask, 256
+            )
+
+        results, masks = zip(*in_threads(cropped, list(rows.itertuples())), strict=True)
+        answered = [result.status == "ok" for result in results]
+        return self._outlines(pd.DataFrame({"result": results, "mask": masks, "answered": answered}))
+
+    def _outlines(self, rows: pd.DataFrame) -> dict[str, object]:
         scores = pd.DataFrame(
             [outline_scores(row.result, row.mask) for row in rows[rows["answered"]].itertuples()]
         )
@@ -130,8 +149,7 @@ def column(rows: pd.DataFrame, name: str) -> pd.Series:
     return rows["result"].map(lambda result: getattr(result, name))
 
 
-def outline_scores(result: Result, mask_file: str) -> dict[str, float]:
-    mask = read_mask(mask_file)
+def outline_scores(result: Result, mask: np.ndarray) -> dict[str, float]:
     disc, cup = split_mask(mask)
     drawn_disc, drawn_cup = split_mask(
         draw_mask(result.disc_outline_px, result.cup_outline_px, mask.shape[::-1])

@@ -67,7 +67,7 @@ def test_the_models_command_shows_each_card():
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_a_gpu_is_asked_for_first_and_one_that_will_not_start_leaves_the_processor(monkeypatch):
-    picture = np.full((99, 99, 3), 90, np.uint8)
+    picture = np.random.default_rng(0).integers(0, 256, (99, 99, 3), np.uint8)
     expected = Analyzer()(as_image(picture)).reason
     runtime, asked = sys.modules["onnxruntime"], []
     session, offered = runtime.InferenceSession, ["AzureExecutionProvider", "CUDAExecutionProvider"]

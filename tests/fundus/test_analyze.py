@@ -64,7 +64,7 @@ def test_size_and_format_do_not_matter(retina, plain, tmp_path, side_px, name):
 def test_a_crop_measures_like_its_photograph(retina, plain):
     crop = uvea.analyze(retina[470:820, 60:400])
     assert (crop.status, crop.quality) == ("ok", "good")
-    assert crop.p_glaucoma == pytest.approx(plain.p_glaucoma, abs=0.1)
+    assert crop.p_glaucoma == pytest.approx(plain.p_glaucoma, abs=0.03)
     assert crop.vcdr == pytest.approx(plain.vcdr, abs=0.03)
 
 

@@ -82,7 +82,9 @@ def test_rejection_leaves_no_measurement(photo, scan):
         for each in (found, *found.angles):
             assert (each.status, each.reason) == ("ungradable", "rejected in review")
             assert {name for name, value in each.columns().items() if isinstance(value, float)} <= {
-                "p_gradable"
+                "p_gradable",
+                "spacing_x_mm",  # stated, not measured
+                "spacing_y_mm",
             }
         assert (found.risk, found.tissue_mask, found.disc_outline_px) == (None, None, None)
 

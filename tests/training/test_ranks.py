@@ -24,13 +24,16 @@ STEPS = 12
 class Line:
     """A recipe small enough to compare weight by weight. Its batch joins `joined` of the usual ones."""
 
-    learning_rate, rows = 0.1, ()
+    learning_rate = 0.1
 
     def __init__(self, joined=1, stop_at=None):
         torch.manual_seed(0)
         self.networks = nn.ModuleDict({"used": nn.Linear(3, 1), "unused": nn.Linear(1, 1)})
         self.job = SimpleNamespace(start=None, seed=0, say=lambda message: None)
         self.joined, self.stop_at = joined, stop_at
+
+    def only_adjusts(self, seconds):
+        return False
 
     def batch(self, step):
         if self.stop_at is not None and step >= self.stop_at:

@@ -51,4 +51,10 @@ class Window:
         if step > 1.2:
             part = cv2.GaussianBlur(part, (3, 3), 0.4 * np.sqrt(step**2 - 1))
         matrix = np.array([[step, 0, first[0]], [0, step, first[1]]])
-        return cv2.warpAffine(part, matrix, (size_px, size_px), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        view = cv2.warpAffine(part, matrix, (size_px, size_px), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        # A hard edge: blending with black would draw a line whose darkness varies with the framing.
+        x, y = (first + step * np.arange(size_px)[:, None]).T
+        view[:, (x < -0.5) | (x > part.shape[1] - 0.5)] = 0
+        view[(y < -0.5) | (y > len(part) - 0.5)] = 0
+        return view
