@@ -133,6 +133,12 @@ def test_a_stated_side_that_the_anatomy_denies_is_kept_with_a_note(retina, plain
     assert uvea.analyze(retina, eye="L").note == ""
 
 
+def test_a_thumbnail_is_graded_but_too_small_to_measure(retina):
+    result = uvea.analyze(cv2.resize(retina, (170, 170), interpolation=cv2.INTER_AREA))
+    assert (result.status, result.quality) == ("ungradable", "good")
+    assert "full-size file" in result.reason
+
+
 def test_a_mask_is_no_eye_image(plain):
     mask = draw_mask(plain.disc_outline_px, plain.cup_outline_px, (1411, 1411))
     assert uvea.analyze(mask[500:800, 80:380]).status == "skipped"

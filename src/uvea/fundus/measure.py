@@ -9,7 +9,7 @@ import numpy as np
 from uvea.fundus.disc import Disc, find_disc
 from uvea.fundus.geometry import extent, measure_nerve_head, middle
 from uvea.fundus.quality import Grade, grade
-from uvea.fundus.readability import Unreadable, why_unreadable
+from uvea.fundus.readability import MIN_DISC_PX, Unreadable, why_unreadable
 from uvea.fundus.result import FundusResult
 from uvea.fundus.risk import calibrate, glaucoma_score, risk_band
 from uvea.images import Eye, EyeImage
@@ -83,7 +83,7 @@ def _side(p_right: float) -> Eye | None:
 
 
 def _grade(model: Model, content: Content, disc: Disc | None, unreadable: Unreadable | None) -> Grade:
-    """The photograph's grade. It is never good when its disc cannot be read."""
+    """The photograph's grade. A disc that cannot be read keeps it from being good."""
     if (
         disc is not None
         and disc.p_readable > 0.5
@@ -92,8 +92,8 @@ def _grade(model: Model, content: Content, disc: Disc | None, unreadable: Unread
         graded = Grade(disc.p_readable, "good" if disc.p_readable > 0.9 else "usable", ())
     else:
         graded = grade(model, content)
-    if unreadable is None:
-        return graded
+    if unreadable is None or (disc is not None and disc.window.side_px < MIN_DISC_PX):
+        return graded  # a thumbnail's size is no fault of the photographer's
     # A sharp photograph that shows no disc was aimed elsewhere.
     fault = unreadable.fault or (None if "focus" in graded.faults else "field")
     faults = graded.faults if fault is None or fault in graded.faults else (*graded.faults, fault)

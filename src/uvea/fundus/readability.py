@@ -8,7 +8,7 @@ import numpy as np
 from uvea.fundus.disc import Disc
 from uvea.fundus.geometry import draw_mask, middle
 
-_MIN_DISC_PX = 32
+MIN_DISC_PX = 32
 _MIN_P_READABLE = 0.9
 _MAX_EDGE_BLUR_DD = 0.06
 _MAX_CUT_TURNS = 0.2  # of the outline, in one piece
@@ -27,9 +27,9 @@ def why_unreadable(disc: Disc | None, pixels: np.ndarray) -> Unreadable | None:
     if disc is None or disc.p_readable < _MIN_P_READABLE:
         return Unreadable("no optic disc is clear enough to read: retake with the disc in view and in focus")
     window = disc.window
-    if window.side_px < _MIN_DISC_PX:
-        size = f"the disc is only {window.side_px:.0f} px across and {_MIN_DISC_PX} are needed"
-        return Unreadable(f"{size}: use the full-size file", "focus")
+    if window.side_px < MIN_DISC_PX:
+        size = f"the disc is only {window.side_px:.0f} px across and {MIN_DISC_PX} are needed"
+        return Unreadable(f"{size}: use the full-size file")
     window = window.scaled(_LOOK_DD)
     view, outline = window.cut(pixels, _LOOK_PX), window.to_view(disc.outline, _LOOK_PX)
     inside = draw_mask(outline, None, (_LOOK_PX, _LOOK_PX)) > 0
