@@ -140,8 +140,8 @@ class Analysed:
     def _as_scored(self) -> tuple[Content, bool]:
         """Whether the picture is mirrored goes by its anatomy, which a stated side need not match."""
         content = find_content(self.image.pixels)
-        if self.automatic.eye and not self.image.eye:
-            return content, self.automatic.eye == "L"
+        if self.automatic.shown_eye:
+            return content, self.automatic.shown_eye == "L"
         return content, find_disc(self.models["disc"], content)[1] < 0.5
 
     def _scan(self, image: EyeImage, marks: Marks) -> Result:
