@@ -26,23 +26,25 @@ from uvea.export.report import write_report
 RUN = r"""
 import json, pathlib, psutil, re, resource, sys, time, uvea
 
-def all_cpu_s():  # of everything the benchmark has started, Ray included
-    return sum(sum(each.cpu_times()[:2]) for each in psutil.Process().parent().children(recursive=True))
+def all_cpu_s():  # of everything the benchmark has started, Ray included; and of what measures images
+    everything = psutil.Process().parent().children(recursive=True)
+    measuring = [each for each in everything if each.cmdline()[-1:] == ["uvea.batch.worker"]]
+    return [sum(sum(each.cpu_times()[:2]) for each in some) for some in (everything, measuring)]
 
 marks = {}
 def mark(done, total):
     if done in (total // 4, total):  # by the first, every worker has started
-        marks[done] = time.perf_counter(), time.process_time(), all_cpu_s()
+        marks[done] = time.perf_counter(), time.process_time(), *all_cpu_s()
 
 uvea.analyze_folder(sys.argv[1], sys.argv[2], progress=mark, **json.loads(sys.argv[3]))
 (first, start), (last, end) = min(marks.items()), max(marks.items())
-row_ms, main_row_ms, row_cpu_ms = (1000 * (b - a) / (last - first) for a, b in zip(start, end))
+row_ms, main_row_ms, row_cpu_ms, work_ms = (1000 * (b - a) / (last - first) for a, b in zip(start, end))
 main, workers = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 main_kb = int(re.search(r"VmHWM:\s*(\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 print(json.dumps({
     "cpu_s": sum(usage.ru_utime + usage.ru_stime for usage in (main, workers)),
     "main_mb": main_kb / 1024, "worker_mb": workers.ru_maxrss / 1024,
-    "row_ms": row_ms, "main_row_ms": main_row_ms, "row_cpu_ms": row_cpu_ms,
+    "row_ms": row_ms, "main_row_ms": main_row_ms, "row_cpu_ms": row_cpu_ms, "work_ms": work_ms,
     "tables_ms": 1000 * (time.process_time() - end[1]) / last,
 }))
 """
@@ -108,6 +110,8 @@ def scaling(work: Path, options: argparse.Namespace) -> None:
     print(f"Two workers are {one['row_ms'] / two['row_ms']:.2f}x one by the clock")
     for name, key in (("by the clock", "row_ms"), ("in processor time", "row_cpu_ms")):
         print(f"Ray adds {ray[key] / two[key] - 1:.1%} {name}")
+    clock = [np.median([each["row_ms"] / each["work_ms"] for each in own]) for own in list(runs.values())[1:]]
+    print(f"Ray adds {clock[1] / clock[0] - 1:.1%} by the clock, for each second of measuring")
     print(f"On disk: {two['disk_kb'] / options.photos:.0f} kB a photograph; worker {one['worker_mb']:.0f} MB")
     print(f"Writing the tables and the report: {two['tables_ms']:.2f} ms a row")
 

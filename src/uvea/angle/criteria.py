@@ -81,6 +81,8 @@ def call_mechanisms(
     if not ubm:
         return angle
     p_pb, p_tpi, p_alcb = ((scores or {}).get(name, rule.score(angle)) for name, rule in MECHANISMS.items())
+    if p_pb is None and "pb" not in (scores or {}):
+        p_pb = _pb_within_bounds(angle)
     angle = replace(angle, p_pb=p_pb, p_tpi=p_tpi, p_alcb=p_alcb)
     if p_pb is None or p_tpi is None or p_alcb is None:
         return angle
@@ -90,3 +92,14 @@ def call_mechanisms(
         mechanism=combine_mechanisms(pb=pb, tpi=p_tpi >= 0.5, alcb=alcb),
         plateau=None if bend_deg is None else alcb and not pb and bend_deg >= PLATEAU_BEND_DEG,
     )
+
+
+def _pb_within_bounds(angle: AngleResult) -> float | None:
+    """Of an iris that runs out of view: called only if the unseen part could not change the call."""
+    least, most = (
+        MECHANISMS["pb"].score(replace(angle, iris_curvature_mm=bound))
+        for bound in (angle.least_curvature, angle.most_curvature)
+    )
+    if least is None or most is None:
+        return None
+    return least if least >= 0.5 else most if most < 0.5 else None

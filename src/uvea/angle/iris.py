@@ -7,6 +7,7 @@ from uvea.angle.sections import Axes, angle_deg, leaves_circle
 from uvea.angle.sheet import Sheet, Unmeasurable, need
 
 _SHORT = "the iris is too short, or too little of it is in view"
+_ENOUGH_MM, _LONG_IRIS_MM, _BOW_ERROR_MM = 2.5, 4.3, 0.02
 
 
 def measure_iris(marks: Landmarks, sheet: Sheet) -> None:
@@ -42,6 +43,15 @@ def measure_iris(marks: Landmarks, sheet: Sheet) -> None:
         iris.need_whole()
         sheet["iris_curvature_mm"] = _curvature_mm(iris.back)
         sheet["iris_area_mm2"] = _area_mm2(iris, spur)
+    cut_at_mm = np.hypot(*(iris.ring.xy[iris.ring.cut] - spur).T)
+    if (
+        len(cut_at_mm)
+        and min(cut_at_mm.min(), seen_mm := np.hypot(*(iris.back[-1] - iris.back[0]))) > _ENOUGH_MM
+    ):
+        # The rest of an arch can only raise it, and a circular one by the square of the length at most.
+        bow_mm = _curvature_mm(iris.back)
+        sheet["least_curvature"] = bow_mm
+        sheet["most_curvature"] = max(bow_mm, 0) * max(_LONG_IRIS_MM / seen_mm, 1) ** 2 + _BOW_ERROR_MM
 
 
 def _crossing(surface: np.ndarray, centre: np.ndarray, radius_mm: float) -> np.ndarray:

@@ -16,7 +16,8 @@ HIDDEN = max(Label) + 1  # the network's one class beyond `Label`: margins, eyel
 SPUR_MAP = HIDDEN + 1  # its last map says where the spur is
 INWARD: dict[Side, int] = {"left": 1, "right": -1}
 _MOST_SQUEEZE = 2.2
-_ANGLE_MM = 3.2
+ANGLE_MM = 3.2  # across the view of an angle
+SPUR_OFFSET_MM = (0.25, 0.05)  # from the spur to its middle
 _TO_CORNER = np.array([0, 0, 0.5])
 
 
@@ -84,8 +85,8 @@ def whole_view(size_px: np.ndarray) -> View:
 
 
 def angle_view(side: Side, spur_px: np.ndarray, spacing_mm: np.ndarray) -> View:
-    centre_px = spur_px + (0.25 * INWARD[side], 0.05) / spacing_mm
-    return View.box(centre_px - _ANGLE_MM / 2 / spacing_mm, centre_px + _ANGLE_MM / 2 / spacing_mm, side)
+    centre_px = spur_px + np.multiply(SPUR_OFFSET_MM, (INWARD[side], 1)) / spacing_mm
+    return View.box(centre_px - ANGLE_MM / 2 / spacing_mm, centre_px + ANGLE_MM / 2 / spacing_mm, side)
 
 
 def iris_view(side: Side, spur_px: np.ndarray, spacing_mm: np.ndarray, iris_px: np.ndarray) -> View:

@@ -31,7 +31,7 @@ _Answer = tuple[
 ]  # a fault is returned, because Ray would rewrite one that is raised
 
 # A Ray task costs a tenth of what a photograph does, so calls travel in parcels.
-_PARCEL_CALLS = 4
+_PARCEL_CALLS = 12
 _PARCEL_WAIT_S = 0.05
 _RECOUNT_S = 5
 _PATHS_CHECKED = 10  # a shell's wildcard can give thousands, and every parcel carries these
@@ -70,7 +70,7 @@ class RayPool:
         self._recount()
         self._machines: dict[object, str] = {}  # the first to give each answer to `prepare`
         self._waiting: SimpleQueue[tuple[_Call, Future[Any]]] = SimpleQueue()
-        self._closed = False
+        self._closed, self._sent = False, 0
         self._sender = threading.Thread(target=self._send, daemon=True)
         self._sender.start()
 
@@ -100,14 +100,19 @@ class RayPool:
             )
         self._cores, self._recount_at = cores, time.monotonic() + _RECOUNT_S
 
+    def _parcel_calls(self) -> int:
+        """Few at first, or a short run would leave cores idle. So would any parcel under a limit."""
+        return 1 if self._limit else min(1 + self._sent // (4 * max(self._cores, 1)), _PARCEL_CALLS)
+
     def _send(self) -> None:
-        size = 1 if self._limit else _PARCEL_CALLS  # or parcels would leave some allowed cores idle
         while not self._closed:
+            size = self._parcel_calls()
             parcel: list[tuple[_Call, Future[Any]]] = []
             with suppress(Empty):
                 while len(parcel) < size:
                     parcel.append(self._waiting.get(timeout=_PARCEL_WAIT_S))
             if parcel:
+                self._sent += len(parcel)
                 calls, futures = zip(*parcel, strict=True)
                 try:
                     sent = self._remote.remote(self._setup, calls).future()
