@@ -21,10 +21,10 @@ import pandas as pd
 from PIL import Image
 
 from uvea import Analyzer, Result, stats
-from uvea.analysis import DECODE_SIDE_PX
 from uvea.fundus.disc import window_round
 from uvea.fundus.geometry import draw_mask, split_mask
 from uvea.images import as_image, read_image, read_mask
+from uvea.images.read import DECODE_SIDE_PX
 from uvea.models import choose_models
 from uvea.tables.manifest import read_manifest
 

@@ -11,11 +11,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
+
+from uvea.simulation.camera_set import write_shots
+from uvea.simulation.scan_set import write_scans
 from uvea.tables.manifest import read_manifest
 
 MASKED = "refuge_crop refuge_field origa palm drishti_field"  # the first sets how large cups are drawn
 SCANS = "asoct_simplemind asoct_age56 ubm_misc"  # asoct_misc is left out, to test on
-# Each task's stages, as (sets, minutes). A stage starts from the one before it.
+# Simulated portable shots of each set, every one from another camera. Those of fire and ridb are paired with
+# another photograph of the eye, and so have to be registered.
+SHOTS = {"origa": 850, "refuge_field": 600, "odir": 500, "palm": 120, "drishti_field": 150, "eyeq": 100}
+SHOTS |= {"refuge_crop": 80, "drive": 60, "chase_db1": 40, "fives_sample": 40, "fire": 62, "ridb": 50}
+# Each model's stages, as (sets, minutes). A stage starts from the one before it.
 # gamma and hrf are in no fundus measurement's training, so that the bundled models can be tested on them.
 STAGES = {
     "modality": [
@@ -32,15 +40,33 @@ STAGES = {
     ],
     "glaucoma": [("refuge_crop refuge_field origa odir drishti_field acrima", 8)] * 2,
     "anterior": [("simulated", 6), (SCANS, 4), (SCANS, 26)],
+    "vessels": [("drive chase_db1 hrf_vessels fives_sample", 16)],  # les_av is left out, to test on
+    "portable": [(" ".join(SHOTS), 16)],
+    "angles": [("simulated_angles asoct_simplemind asoct_age56", 6)],
+    "angiogram": [("cffa_pairs fa_isfahan70", 4)],
 }
+TASKS = {"portable": "translation", "angiogram": "translation", "angles": "synthesis"}
+OPTIONS = {"angles": ["--method", "anatomy", "--size", "128"]}
 
 
 def manifest(data: Path, name: str, task: str, work: Path) -> Path:
-    if task == "anterior":
+    if name == "simulated_angles":
+        options = {"size_px": 1024, "view": "chamber", "refraction": "corrected", "artefacts": False}
+        return write_scans(
+            "asoct", work / name, count=200, styles=["oct_averaged", "oct_speckled"], **options
+        )
+    if task in ("anterior", "angles"):
         from anterior_sets import training_manifest
 
         return training_manifest(data, name, work)
     path = data / name / "index.csv"
+    if task == "portable":
+        options = {"count": SHOTS[name], "cameras": SHOTS[name], "seed": 100 + list(SHOTS).index(name)}
+        if not (work / name / "index.csv").exists():
+            write_shots([path], work / name, size_px=512, repeats=name == "ridb", **options)
+        return work / name / "index.csv"
+    if task == "angiogram" and name == "fa_isfahan70":
+        return saved(read_manifest(path).rename(columns={"file": "fixed"}), work / f"{name}.csv")
     if task != "modality" or name not in ("fa_isfahan70", "eyeq_small"):
         return path
     rows = read_manifest(path)
@@ -48,9 +74,13 @@ def manifest(data: Path, name: str, task: str, work: Path) -> Path:
         rows = rows.assign(label="angiogram")
     else:  # the worst photographs are the ones that are hard to recognise
         rows = rows[(rows["quality"] == "reject") | (rows.index % 6 == 0)]
-    work.mkdir(parents=True, exist_ok=True)
-    rows.to_csv(work / f"{name}.csv", index=False)
-    return work / f"{name}.csv"
+    return saved(rows, work / f"{name}.csv")
+
+
+def saved(rows: pd.DataFrame, path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rows.to_csv(path, index=False)
+    return path
 
 
 def main() -> None:
@@ -65,7 +95,7 @@ def main() -> None:
 
     stages = STAGES[options.task][: 1 if options.minutes else None]
     work = options.out.with_name(f"{options.out.name}-work")
-    start = ["--method", options.method] if options.method else []
+    start = [*OPTIONS.get(options.task, ()), *(["--method", options.method] if options.method else [])]
     for number, (names, minutes) in enumerate(stages, 1):
         out = options.out if number == len(stages) else work / f"stage-{number}"
         kept = [name for name in names.split() if name not in options.leave_out]
@@ -73,7 +103,7 @@ def main() -> None:
         if not (out / "card.json").exists():
             command = [
                 "train",
-                options.task,
+                TASKS.get(options.task, options.task),
                 *manifests,
                 "--minutes",
                 options.minutes or minutes,

@@ -1,7 +1,12 @@
 import shutil
+import sys
 from pathlib import Path
 
+import cv2
 import pytest
+import skimage.data
+
+from uvea.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +25,24 @@ def browser():
         pytest.skip("needs Chromium")
     with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
         yield browser
+
+
+@pytest.fixture(scope="session")
+def retina():
+    """A real left eye, 768 px square. Do not write to it."""
+    pixels = cv2.resize(skimage.data.retina(), (768, 768), interpolation=cv2.INTER_AREA)
+    pixels.flags.writeable = False
+    return pixels
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs `uvea` in this process, and gives its exit status, its output and its messages."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["uvea", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

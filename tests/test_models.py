@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from uvea import Analyzer, UveaError
-from uvea.images import as_image
 from uvea.models import Model, bundled_names
 from uvea.models.folder import BUNDLED
 
@@ -67,8 +66,8 @@ def test_the_models_command_shows_each_card():
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_a_gpu_is_asked_for_first_and_one_that_will_not_start_leaves_the_processor(monkeypatch):
-    picture = np.random.default_rng(0).integers(0, 256, (99, 99, 3), np.uint8)
-    expected = Analyzer()(as_image(picture)).reason
+    view = np.random.default_rng(0).integers(0, 256, (1, 128, 128, 3), np.uint8)
+    expected = Model("modality").run("modality", view)[0]
     runtime, asked = sys.modules["onnxruntime"], []
     session, offered = runtime.InferenceSession, ["AzureExecutionProvider", "CUDAExecutionProvider"]
 
@@ -78,5 +77,5 @@ def test_a_gpu_is_asked_for_first_and_one_that_will_not_start_leaves_the_process
 
     monkeypatch.setattr(runtime, "get_available_providers", lambda: offered)
     monkeypatch.setattr(runtime, "InferenceSession", spy)
-    assert Analyzer()(as_image(picture)).reason == expected
+    assert Model("modality").run("modality", view)[0] == pytest.approx(expected)
     assert asked[0] == ["CUDAExecutionProvider", "CPUExecutionProvider"]

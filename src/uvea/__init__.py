@@ -10,6 +10,12 @@ _HOMES = {
     "analyze": "uvea.analysis",
     "analyze_folder": "uvea.batch",
     "Analyzer": "uvea.analysis",
+    "register": "uvea.registration.pair",
+    "register_pairs": "uvea.batch.pairs",
+    "synthesize": "uvea.synthesis.image_set",
+    "audit": "uvea.evaluation.audit",
+    "translate": "uvea.translation.translator",
+    "translate_folder": "uvea.batch.translations",
     "Result": "uvea.analysis",
     "UveaError": "uvea.errors",
 }
@@ -19,7 +25,13 @@ if TYPE_CHECKING:
     from uvea.analysis import Result as Result
     from uvea.analysis import analyze as analyze
     from uvea.batch import analyze_folder as analyze_folder
+    from uvea.batch.pairs import register_pairs as register_pairs
+    from uvea.batch.translations import translate_folder as translate_folder
     from uvea.errors import UveaError as UveaError
+    from uvea.evaluation.audit import audit as audit
+    from uvea.registration.pair import register as register
+    from uvea.synthesis.image_set import synthesize as synthesize
+    from uvea.translation.translator import translate as translate
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -12,22 +11,22 @@ import numpy as np
 from uvea.angle.profiles import load_profile
 from uvea.angle.result import AnteriorResult, Refraction
 from uvea.errors import UveaError
-from uvea.fundus.measure import measure_fundus
+from uvea.fundus.measure import field_box_px, measure_fundus
 from uvea.fundus.result import FundusResult
-from uvea.images import Eye, EyeImage, ImageError, Modality, as_image, read_image
-from uvea.images.margins import find_content
+from uvea.fundus.vessels import vessel_mask
+from uvea.images import Eye, EyeImage, ImageError, Modality, read_image
+from uvea.images.margins import Content, find_content
+from uvea.images.read import DECODE_SIDE_PX, load_image
 from uvea.images.spacing import checked_spacing
-from uvea.modality import classify, is_flat_artwork
-from uvea.models import Model, choose_models
+from uvea.modality import MIN_SIDE_PX, classify, is_flat_artwork
+from uvea.models import shared_models
+from uvea.models.folder import with_harmonizer
 
 Status = Literal["ok", "ungradable", "skipped", "failed"]
 
-# A large JPEG is decoded no smaller than this, which leaves the disc more pixels than the networks use.
-DECODE_SIDE_PX = 1000
-_MIN_SIDE_PX = 48
 _SECOND_OPINION = 0.03  # if AS-OCT and UBM are both this likely, the outlined anatomy decides
-_TASKS = ("modality", "quality", "disc", "glaucoma", "anterior")
-_OPTIONAL_TASKS = ("closure", "mechanisms")  # without a model, geometric criteria make these calls
+_TASKS = ("modality", "quality", "disc", "glaucoma", "vessels", "anterior")
+_OPTIONAL_TASKS = ("closure", "mechanisms", "translation")  # geometric criteria stand in for the first two
 _NOT_MEASURED = {
     "retinal_oct": "a retinal OCT scan, which uvea does not measure",
     "other": "not a fundus photograph, AS-OCT or UBM scan; if it is one, say which with --modality",
@@ -55,8 +54,18 @@ class Result(AnteriorResult, FundusResult):
 class Analyzer:
     """Holds the models between images. `models` are folders that replace the bundled one of their task."""
 
-    def __init__(self, models: Sequence[str | Path] = (), threads: int = 1) -> None:
-        self.models = choose_models(_TASKS, models, threads, _OPTIONAL_TASKS)
+    def __init__(
+        self,
+        models: Sequence[str | Path] = (),
+        threads: int = 1,
+        harmonize: str | os.PathLike[str] | None = None,
+    ) -> None:
+        folders = with_harmonizer(map(os.fsdecode, models), harmonize)
+        self.models = shared_models(_TASKS, folders, _OPTIONAL_TASKS, threads)
+        if (translation := self.models.get("translation")) and translation.settings["gives"] == "angiogram":
+            raise UveaError(
+                f"{translation.folder}: makes angiograms, in which no cup can be read. Use portable."
+            )
 
     def versions(self) -> dict[str, dict[str, str]]:
         return {
@@ -64,10 +73,10 @@ class Analyzer:
             for task, model in self.models.items()
         }
 
-    def __call__(self, image: EyeImage) -> Result:
-        return self._measure(image).with_scale_of(image)
+    def __call__(self, image: EyeImage, *, vessels: bool = False) -> Result:
+        return self._measure(image, vessels).with_scale_of(image)
 
-    def _measure(self, image: EyeImage) -> Result:
+    def _measure(self, image: EyeImage, vessels: bool) -> Result:
         row = Result(
             status="skipped",
             file=image.file,
@@ -76,7 +85,7 @@ class Analyzer:
             eye=image.eye,
             note=image.note,
         )
-        if min(image.size_px) < _MIN_SIDE_PX:
+        if min(image.size_px) < MIN_SIDE_PX:
             width, height = image.size_px
             return replace(
                 row, reason=f"too small to be an eye image ({width} x {height} px): use the full-size file"
@@ -95,18 +104,37 @@ class Analyzer:
             scan = measure_scan(image, None if unsure else kind, self.models)
             graded = any(angle.status == "ok" for angle in scan.angles)
             return replace(row, **vars(scan), status="ok" if graded else "ungradable")
-        measured = measure_fundus(image, content, self.models)
         if p["angiogram"] > 0.5:
             reason = "an angiogram, in which the cup cannot be read: use a colour or red-free photograph"
+            box_px = field_box_px(image, content)
             measured = FundusResult(
-                reason=reason,
-                note=image.note,
-                eye=image.eye,
-                p_gradable=0.0,
-                field_box_px=measured.field_box_px,
+                reason=reason, note=image.note, eye=image.eye, p_gradable=0.0, field_box_px=box_px
             )
+        elif "translation" in self.models:
+            measured = self._harmonized(image, content)
+        else:
+            measured = measure_fundus(image, content, self.models)
+        if vessels:
+            found = vessel_mask(self.models["vessels"], image, content, measured.disc_height_px)
+            measured = replace(measured, vessel_map=found)
         return replace(
             row, **vars(measured), modality="fundus", status="ungradable" if measured.reason else "ok"
+        )
+
+    def _harmonized(self, image: EyeImage, content: Content) -> FundusResult:
+        from uvea.translation.translator import translate_content
+
+        translation = translate_content(self.models, image, content)
+        if translation.pixels is None:
+            measured, note = (
+                measure_fundus(image, content, self.models),
+                f"Not harmonized: {translation.reason}.",
+            )
+        else:
+            measured = measure_fundus(image, content, self.models, content.of(translation.pixels))
+            note = "Harmonized: the disc was measured on a generated picture, not on the photograph."
+        return replace(
+            measured, harmonized=translation.pixels is not None, note=f"{measured.note} {note}".strip()
         )
 
 
@@ -119,6 +147,8 @@ def analyze(
     refraction: Refraction | None = None,
     device_profile: str | Path | None = None,
     models: Sequence[str | Path] = (),
+    vessels: bool = False,
+    harmonize: str | os.PathLike[str] | None = None,
     frame: int = 0,
 ) -> Result:
     """Measure one image, given as a path or as a grey, RGB or RGBA array.
@@ -127,6 +157,7 @@ def analyze(
     The facts overrule what the header or the pixels suggest. For a scan of the angle, `spacing_mm` is the
     size of a pixel or its (x, y), and `refraction` says whether OCT is "raw" or already "corrected".
     `device_profile` names a scanner, or a TOML file, that gives both.
+    `vessels` adds a `vessel_map`. `harmonize` is a translation model, such as "portable", to apply first.
     """
     facts: dict[str, Any] = {"modality": modality, "eye": eye, "refraction": refraction}
     for (name, value), allowed in zip(facts.items(), map(get_args, (Modality, Eye, Refraction)), strict=True):
@@ -135,21 +166,16 @@ def analyze(
     if spacing_mm is not None:
         facts["spacing_mm"] = checked_spacing(spacing_mm)
     profile = None if device_profile is None else load_profile(device_profile)
-    # The digest is in the key so that a folder retrained since the last call is opened afresh.
-    analyzer = _analyzer(tuple((model.folder, model.digest) for model in map(Model, models)))
-    if isinstance(image, np.ndarray):
-        read = as_image(image)
-    elif not isinstance(image, str | os.PathLike):
-        raise UveaError(f"Cannot analyse a {type(image).__name__}. Pass a path, or numpy.asarray(image).")
-    else:
-        try:
+    analyzer = Analyzer(models, harmonize=harmonize)
+    try:
+        if isinstance(image, str | os.PathLike):
             read = read_image(image, frame=frame, min_side_px=DECODE_SIDE_PX, modality=modality)
-        except ImageError as error:
-            return Result(status=error.status, file=os.fspath(image), frame=frame, reason=error.reason)
+        else:
+            read = load_image(image)
+    except ImageError as error:
+        if isinstance(image, np.ndarray):
+            raise
+        return Result(status=error.status, file=error.file, frame=frame, reason=error.reason)
     read = profile.applied_to(read) if profile else read
-    return analyzer(replace(read, **{name: value for name, value in facts.items() if value is not None}))
-
-
-@lru_cache(maxsize=2)
-def _analyzer(models: tuple[tuple[Path, str], ...]) -> Analyzer:
-    return Analyzer([folder for folder, _ in models])
+    stated = {name: value for name, value in facts.items() if value is not None}
+    return analyzer(replace(read, **stated), vessels=vessels)

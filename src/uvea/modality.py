@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from uvea.images import EyeImage
 from uvea.images.margins import Content
 from uvea.models import Model
 from uvea.models.logits import softmax
 
 KINDS = ("fundus", "angiogram", "asoct", "ubm", "retinal_oct", "other")
+MIN_SIDE_PX = 48
 _MASK_LEVELS = 6
 
 
@@ -20,3 +22,13 @@ def classify(model: Model, content: Content) -> dict[str, float]:
     """The probability of each of KINDS."""
     logits = model.run("modality", content.view(model.settings["size_px"])[None])[0][0]
     return dict(zip(KINDS, softmax(logits).tolist(), strict=True))
+
+
+def why_no_retina(model: Model, image: EyeImage, content: Content) -> str:
+    """Empty for a fundus photograph or an angiogram."""
+    if min(image.size_px) >= MIN_SIDE_PX and not is_flat_artwork(image.pixels):
+        p = classify(model, content)
+        likeliest = max(p, key=p.__getitem__)
+        if (image.modality or likeliest) in ("fundus", "angiogram"):
+            return ""
+    return "not a photograph or an angiogram of the retina"

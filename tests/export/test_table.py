@@ -5,7 +5,8 @@ import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from uvea.export.table import rounded, write_csv
+from uvea.csv_text import write_csv
+from uvea.export.table import rounded
 
 
 @settings(max_examples=100, deadline=None, derandomize=True)

@@ -17,23 +17,22 @@ from torch import nn
 from uvea.cli import app
 from uvea.models import Model
 from uvea.training import loop, run
+from uvea.training.recipe import Recipe
 
 STEPS = 12
 
 
-class Line:
+class Line(Recipe):
     """A recipe small enough to compare weight by weight. Its batch joins `joined` of the usual ones."""
 
     learning_rate = 0.1
+    sample = finish = None
 
     def __init__(self, joined=1, stop_at=None):
+        super().__init__(SimpleNamespace(start=None, seed=0, size_px=None, say=lambda message: None))
         torch.manual_seed(0)
         self.networks = nn.ModuleDict({"used": nn.Linear(3, 1), "unused": nn.Linear(1, 1)})
-        self.job = SimpleNamespace(start=None, seed=0, say=lambda message: None)
         self.joined, self.stop_at = joined, stop_at
-
-    def only_adjusts(self, seconds):
-        return False
 
     def batch(self, step):
         if self.stop_at is not None and step >= self.stop_at:

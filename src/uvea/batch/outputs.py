@@ -6,17 +6,19 @@ from typing import Any
 
 from uvea import __version__
 from uvea.batch.folder import ANGLES, EYES, REPORT, RESULTS, RUN, ResultsFolder
+from uvea.csv_text import write_csv
 from uvea.export.counts import Counts
 from uvea.export.eyes import EYE_COLUMNS, patients
 from uvea.export.gonio import lone_volumes
 from uvea.export.report import write_report
-from uvea.export.table import ANGLE_KEYS, angle_rows, result_columns, write_csv
+from uvea.export.table import ANGLE_KEYS, angle_rows, result_columns
 from uvea.review import record
 from uvea.review.tables import review_tables
 
 FORMAT = 1  # of the files in a results folder
 # Notes in the store: the last run, unless it is unfinished; and whether a row is newer than the outputs.
 RUN_NOTE, STALE_NOTE = "run", "stale"
+_FILE_OPTIONS = {"mask": "masks", "vessel_mask": "vessels", "dicom": "dicom"}  # by the column that each fills
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def write_outputs(folder: ResultsFolder, last: Run) -> Counts:
     run: dict[str, Any] = last.versions | {"inputs": last.inputs, "options": last.options}
     rows = counts.counting_rows(store.rows())
     # A row may be from a run that wrote more files.
-    unasked = {name: None for name, key in (("mask", "masks"), ("dicom", "dicom")) if not run["options"][key]}
+    unasked = {name: None for name, key in _FILE_OPTIONS.items() if not run["options"].get(key)}
     rows = (row | unasked for row in rows)
     with folder.writing(RESULTS) as path:
         write_csv(path, result_columns(measured[0]), rows)

@@ -3,28 +3,34 @@
 `multiprocessing` would not do: it re-imports the user's script, and one crash breaks its whole pool.
 """
 
-import math
 import os
 import pickle
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from uvea.errors import UveaError
+from uvea.threads import in_order, usable_cores
 
 T = TypeVar("T")
 _Process = subprocess.Popen[bytes]
 
-_START_TIMEOUT_S = 300
+_START_TIMEOUT_S, _TIMEOUT_S = 300, 120
 _ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "OPENCV_FOR_THREADS_NUM",
+    ),
+    "1",
 )
 
 
@@ -41,15 +47,6 @@ class Workers(Protocol):
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]: ...
 
     def close(self) -> None: ...
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, within a scheduler's or a container's allowance."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # no such file, or no limit
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_bytes().split())
-        cores = min(cores, math.ceil(quota / period))
-    return cores
 
 
 class Pool:
@@ -69,6 +66,10 @@ class Pool:
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         return self._threads.submit(self._call, partial(function, *arguments))
+
+    def each(self, function: Callable[..., T], arguments: Iterable[Iterable[Any]]) -> Iterator[Future[T]]:
+        """A call for each of `arguments`, in order."""
+        return in_order((self.submit(function, *given) for given in arguments), self.capacity)
 
     def close(self) -> None:
         """Stop at once, whatever is under way."""
@@ -119,6 +120,17 @@ class Pool:
             process.kill()
         with self._lock:
             self._alive.discard(process)
+
+
+def local_workers(count: int | None, prepare: Callable[[], object]) -> Pool:
+    """`count` of them, or one a core."""
+    check_workers(count)
+    return Pool(count or usable_cores(), _TIMEOUT_S, prepare)
+
+
+def check_workers(count: int | None) -> None:
+    if count is not None and count < 1:
+        raise UveaError(f"{count} workers cannot do the work. Ask for 1 or more.")
 
 
 def _ask(process: _Process, call: Callable[[], Any], timeout_s: float) -> tuple[Any, Exception | None]:

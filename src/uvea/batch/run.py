@@ -21,14 +21,17 @@ from uvea.batch.folder import (
     open_folder,
 )
 from uvea.batch.outputs import RUN_NOTE, Run, versions_with, write_outputs
-from uvea.batch.pool import Pool, WorkerLostError, Workers, usable_cores
-from uvea.batch.schedule import Progress, Scheduler
+from uvea.batch.pool import Pool, WorkerLostError, Workers, check_workers
+from uvea.batch.schedule import Scheduler
 from uvea.batch.tasks import Settings, describe
 from uvea.batch.uploads import list_uploads
 from uvea.errors import MissingExtraError, UveaError
 from uvea.export.counts import Counts
 from uvea.images.find import find_files
+from uvea.models.folder import with_harmonizer
+from uvea.output_folder import Progress
 from uvea.review.record import existing_record
+from uvea.threads import usable_cores
 
 if TYPE_CHECKING:
     from uvea.images.image import Modality, Refraction
@@ -63,6 +66,8 @@ def analyze_folder(
     manifest: PathLike | None = None,
     models: PathLike | Iterable[PathLike] = (),
     masks: bool = False,
+    vessels: bool = False,
+    harmonize: PathLike | None = None,
     dicom: bool = False,
     report: bool = True,
     workers: int | None = None,
@@ -88,6 +93,8 @@ def analyze_folder(
         manifest: A table that gives such facts, or `patient`, `eye`, `date` or `clock_hour`, for each `file`.
         models: Model folders, each used instead of the bundled model for its task.
         masks: Also write a PNG of what was outlined in each image.
+        vessels: Also write a PNG of the vessels of each photograph and angiogram.
+        harmonize: A translation model, such as "portable", to pass each photograph through first.
         dicom: Also write a DICOM structured report and segmentation for each image.
         report: Write report.html.
         workers: At most this many processes. By default, one for each core.
@@ -105,17 +112,19 @@ def analyze_folder(
     if dicom and not find_spec("highdicom"):
         raise MissingExtraError("--dicom", "dicom")
     found = [find_files(path, ignore=is_output) for path in paths]
-    asked = {"mask": masks, "view": report, "dicom": dicom}
+    asked = {"mask": masks, "vessel_mask": vessels, "view": report, "dicom": dicom}
     extras = frozenset(name for name, wanted in asked.items() if wanted)
-    settings = Settings(tuple(_paths(models)), extras)
+    settings = Settings(tuple(with_harmonizer(_paths(models), harmonize)), extras)
     options = {
         "modality": modality or "auto",
         "spacing_mm": spacing_mm,
         "refraction": refraction,
         "device_profile": device_profile,
         "manifest": manifest,
-        "models": settings.models,
+        "models": _paths(models),
+        "harmonize": harmonize and os.fspath(harmonize),
         "masks": masks,
+        "vessels": vessels,
         "dicom": dicom,
         "report": report,
     }
@@ -189,8 +198,7 @@ def _check_call(
 ) -> None:
     if not paths:
         raise UveaError("Nothing to analyse. Give at least one image file or folder.")
-    if workers is not None and workers < 1:
-        raise UveaError(f"{workers} workers cannot do the work. Ask for 1 or more.")
+    check_workers(workers)
     if not 0 < timeout_s <= 86400:
         raise UveaError("The timeout must be above 0 seconds, and at most a day.")
     outputs = {os.path.realpath(out / name) for name in OUTPUTS}

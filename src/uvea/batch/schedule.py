@@ -17,9 +17,8 @@ from uvea.batch.pseudonyms import Pseudonyms
 from uvea.batch.store import Saved
 from uvea.batch.tasks import Outcome, Settings, Task, count_frames, measure, unmeasured
 from uvea.errors import UveaError
+from uvea.output_folder import Progress
 from uvea.review.record import Edit, Record
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass

@@ -10,7 +10,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uvea.errors import UveaError
@@ -18,6 +17,7 @@ from uvea.export.gonio import scan_summary
 from uvea.export.report import view_file, view_script
 from uvea.export.table import Row, rounded
 from uvea.images.errors import ImageError
+from uvea.output_folder import plain_stem
 from uvea.review import record
 
 if TYPE_CHECKING:
@@ -26,9 +26,12 @@ if TYPE_CHECKING:
     from uvea.images.read import ImageFile
     from uvea.review.apply import Analysed
 
-MASKS, DICOM = "masks", "dicom"
+MASKS, VESSELS, DICOM = "masks", "vessels", "dicom"
 _STEM = r"[\w-]*_[0-9a-f]{16}"
-NAMES_BY_FOLDER = {MASKS: re.compile(rf"{_STEM}\.png"), DICOM: re.compile(rf"{_STEM}\.(sr|seg|sc)\.dcm")}
+NAMES_BY_FOLDER = {
+    **dict.fromkeys((MASKS, VESSELS), re.compile(rf"{_STEM}\.png")),
+    DICOM: re.compile(rf"{_STEM}\.(sr|seg|sc)\.dcm"),
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Settings:
     """The same for every task of a run."""
 
     models: tuple[str, ...]
-    extras: frozenset[str]  # files to make beside the row: "mask", "view", "dicom"
+    extras: frozenset[str]  # files to make beside the row: "mask", "vessel_mask", "view", "dicom"
 
 
 @dataclass(frozen=True)
@@ -100,8 +103,8 @@ def row_name(file: str, frame: int) -> str:
 
 def read_frame(source: "ImageFile", task: Task) -> "EyeImage":
     """With the stated facts. What a person has reviewed as one kind of image stays that kind."""
-    from uvea.analysis import DECODE_SIDE_PX
     from uvea.angle.profiles import DeviceProfile
+    from uvea.images.read import DECODE_SIDE_PX
 
     facts = {name: value for name, value in task.facts.items() if name != "date"}  # only the row has one
     image = source.read(task.frame, min_side_px=DECODE_SIDE_PX, modality=facts.get("modality"))
@@ -135,13 +138,15 @@ def reviewed_row(analysed: "Analysed", edit: record.Edit | None) -> tuple["EyeIm
 
 
 def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
-    from uvea.export.pictures import fundus_pictures, mask_of, png
+    from uvea.export.pictures import fundus_pictures, mask_of
     from uvea.export.scan_pictures import scan_pictures
+    from uvea.images.encode import png
 
     image, analyzer = read_frame(source, task), _analyzer(settings.models)
     name = row_name(task.file, task.frame)
-    stem = re.sub(r"[^\w-]", "_", Path(task.file).stem)[:50] + f"_{name}"
-    result = analyzer(image)
+    stem = f"{plain_stem(task.file)}_{name}"
+    result = analyzer(image, vessels="vessel_mask" in settings.extras)
+    vessels = result.vessel_map
     files: dict[str, bytes] = {}
     if task.review:
         from uvea.review.apply import Analysed
@@ -160,6 +165,9 @@ def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
     if "mask" in settings.extras and mask is not None:
         row["mask"] = f"{MASKS}/{stem}.png"
         files[row["mask"]] = png(mask)
+    if vessels is not None:
+        row["vessel_mask"] = f"{VESSELS}/{stem}.png"
+        files[row["vessel_mask"]] = png(vessels)
     if "dicom" in settings.extras and result.status in ("ok", "ungradable"):
         from uvea.export.dicom import Findings, dicom_files
 
@@ -172,12 +180,9 @@ def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
 
 @cache
 def _analyzer(models: tuple[str, ...]) -> "Analyzer":
-    import cv2
-
     from uvea.analysis import Analyzer
 
-    cv2.setNumThreads(1)
-    return Analyzer(models, threads=1)
+    return Analyzer(models)
 
 
 _open_file = ExitStack()

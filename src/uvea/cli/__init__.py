@@ -6,11 +6,15 @@ import typer
 
 from uvea.cli.analyze import analyze
 from uvea.cli.evaluate import evaluate
+from uvea.cli.experiment import experiment
 from uvea.cli.models import models
+from uvea.cli.register import register
 from uvea.cli.serve import serve
 from uvea.cli.simulate import simulate
 from uvea.cli.study import study
+from uvea.cli.synthesize import audit, synthesize
 from uvea.cli.train import train
+from uvea.cli.translate import translate
 from uvea.errors import UveaError
 
 app = typer.Typer(
@@ -25,6 +29,11 @@ app.command()(serve)
 app.add_typer(evaluate, name="evaluate")
 app.add_typer(study, name="study")
 app.command()(train)
+app.command()(register)
+app.command()(translate)
+app.command()(synthesize)
+app.command()(audit)
+app.add_typer(experiment, name="experiment")
 app.add_typer(simulate, name="simulate")
 app.command()(models)
 

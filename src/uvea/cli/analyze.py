@@ -2,17 +2,17 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from uvea.cli.options import Models, Workers
+from uvea.cli.progress import progress_bar
+
 if TYPE_CHECKING:
     from uvea.batch import Summary
-
-_LOG_EVERY_S = 10
 
 
 class _Modality(StrEnum):
@@ -49,16 +49,17 @@ def analyze(
         str | None, typer.Option(metavar="CSV", help="Such facts for each file, and its patient and eye.")
     ] = None,
     masks: Annotated[bool, typer.Option("--masks", help="Also write the outlines as PNG masks.")] = False,
-    model: Annotated[
-        list[str] | None, typer.Option(metavar="DIR", help="Use this model for its task. Repeatable.")
+    vessels: Annotated[bool, typer.Option("--vessels", help="Also write vessel maps as PNG.")] = False,
+    harmonize: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Translate each photograph first: portable, or a folder."),
     ] = None,
+    model: Models = None,
     dicom: Annotated[
         bool, typer.Option("--dicom", help="Also write DICOM reports and segmentations for a PACS.")
     ] = False,
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="At most this many processes. [default: one a core]")
-    ] = None,
+    workers: Workers = None,
     ray: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Work on a Ray cluster: HOST:PORT of its head, or auto."),
@@ -82,7 +83,7 @@ def analyze(
 
     started = time.monotonic()
     try:
-        with _progress() as progress:
+        with progress_bar("Analysing") as progress:
             summary = analyze_folder(
                 inputs,
                 out,
@@ -93,6 +94,8 @@ def analyze(
                 manifest=manifest,
                 models=model or (),
                 masks=masks,
+                vessels=vessels,
+                harmonize=harmonize,
                 dicom=dicom,
                 report=report,
                 workers=workers,
@@ -117,29 +120,6 @@ def _spacing(text: str | None) -> tuple[float, float] | None:
         raise typer.BadParameter(
             "give millimetres, as 0.012 or 0.012,0.008", param_hint="--spacing-mm"
         ) from None
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar in a terminal, and a line now and then in a log."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress
-
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
-            task = bar.add_task("Analysing", total=None)
-            yield lambda done, total: bar.update(task, completed=done, total=total)
-        return
-    due = 0.0
-
-    def log(done: int, total: int) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            due = time.monotonic() + _LOG_EVERY_S
-            print(f"Analysing: {done:,} of {total:,}", file=sys.stderr)
-
-    yield log
 
 
 def _summary_lines(summary: "Summary", seconds: float) -> Iterator[str]:

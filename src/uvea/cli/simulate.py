@@ -1,10 +1,11 @@
 """`uvea simulate`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from uvea.cli.progress import progress_bar, say
 
 simulate = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -88,9 +89,45 @@ def ubm(
     _write("ubm", out, count, seed=seed, size_px=size, view=view, styles=styles or (), artefacts=artefacts)
 
 
+@simulate.command()
+def camera(
+    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for images/ and index.csv.")],
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="INPUT", help="Photographs, folders or manifests. By default one sample."),
+    ] = None,
+    count: Annotated[
+        int | None, typer.Option("--count", "-n", help="How many shots. [default: one of each photograph]")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Decides what the camera is like, and each shot.")] = 0,
+    cameras: Annotated[int, typer.Option(metavar="N", help="How many different cameras take turns.")] = 1,
+    size: Annotated[
+        int | None, typer.Option(metavar="PX", help="By default the field's, up to 1024.")
+    ] = None,
+    pose: Annotated[bool, typer.Option(help="Give each shot another pose and field.")] = True,
+    repeats: Annotated[
+        bool, typer.Option("--repeats", help="Pair each shot with another photograph of the same eye.")
+    ] = False,
+) -> None:
+    """Real photographs as a portable camera would take them, paired with the originals.
+
+    It washes out the disc, and adds a colour cast, blur, noise and vignetting.
+
+    \b
+    Example:
+      uvea simulate camera photos/ --seed 1 -o portable/
+    """
+    from uvea.simulation.camera_set import write_shots
+
+    options: dict[str, Any] = {"cameras": cameras, "size_px": size, "pose": pose, "repeats": repeats}
+    with progress_bar("Simulating") as progress:
+        index = write_shots(inputs or (), out, count=count, seed=seed, progress=progress, **options)
+    say(f"The manifest is {index}")
+
+
 def _write(modality: Any, out: Path, count: int, **options: Any) -> None:
     from uvea.simulation.scan_set import write_scans
 
-    with typer.progressbar(length=count, label="Simulating", file=sys.stderr) as progress:
-        index = write_scans(modality, out, count=count, on_scan=lambda: progress.update(1), **options)
-    print(f"Simulated {count} scan{'s' * (count != 1)}. The manifest is {index}", file=sys.stderr)
+    with progress_bar("Simulating") as progress:
+        index = write_scans(modality, out, count=count, progress=progress, **options)
+    say(f"Simulated {count} scan{'s' * (count != 1)}. The manifest is {index}")

@@ -1,22 +1,29 @@
 """`uvea train`."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from uvea.cli.progress import say
+
+_USES = {"translation": "uvea translate {} PHOTOS -o OUT", "synthesis": "uvea synthesize {} -n 100 -o OUT"}
+
 
 def train(
     task: Annotated[
-        str, typer.Argument(help="modality, quality, disc, glaucoma, anterior, closure or mechanisms.")
+        str,
+        typer.Argument(
+            help="modality, quality, disc, glaucoma, vessels, anterior, closure, mechanisms, "
+            "translation or synthesis."
+        ),
     ],
     manifests: Annotated[list[Path], typer.Argument(help="Tables of images and their labels.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="A new folder for the model.")],
     minutes: Annotated[float, typer.Option(help="The time to spend. The schedule fits it.")] = 10,
     method: Annotated[
-        str | None, typer.Option(help="Another network, or saliency-forest, inception-v3 or recalibrate.")
+        str | None, typer.Option(help="Another design, or a published one. A wrong name lists them.")
     ] = None,
     size: Annotated[int | None, typer.Option(metavar="PX", help="The side of the network's input.")] = None,
     start_from: Annotated[
@@ -34,12 +41,11 @@ def train(
       uvea train disc corrected.csv --from disc --minutes 5 -o my-model/
       uvea train glaucoma site.csv --method recalibrate -o site-risk/
       uvea train anterior labelled.csv --from anterior -o my-scanner/
+      uvea train translation pairs.csv --from portable -o my-camera/
+      uvea train synthesis graded.csv --size 128 --minutes 30 -o my-generator/
     """
     from uvea.models.describe import describe
     from uvea.training import train as train_model
-
-    def say(message: str) -> None:
-        print(message, file=sys.stderr, flush=True)
 
     card = train_model(
         task,
@@ -55,4 +61,4 @@ def train(
     if os.getenv("RANK", "0") != "0":  # under `accelerate launch`, one process speaks for all
         return
     print(describe(card))
-    say(f"Use it with: uvea analyze PHOTOS -o OUT --model {out}")
+    say(f"Use it with: {_USES.get(task, 'uvea analyze PHOTOS -o OUT --model {}').format(out)}")

@@ -1,7 +1,7 @@
 """The plots of an evaluation, as SVG."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
@@ -16,7 +16,7 @@ from uvea.evaluation.reader_result import QuestionFigures, ReaderEvaluation
 from uvea.evaluation.result import Evaluation
 from uvea.evaluation.summary import name_of
 from uvea.evaluation.wording import rounded
-from uvea.stats import Estimate
+from uvea.stats import Estimate, Roc
 
 _INK, _MUTED, _ACCENT = "#1b2430", "#8a94a1", "#0f6478"
 _COLOURS = ["0f6478", "d55e00", "7b5aa6", "e69f00", "009e73", "cc79a7", "56b4e9"]
@@ -57,6 +57,40 @@ def draw_reader_plots(evaluation: ReaderEvaluation) -> list[Plot]:
         for number, (name, question) in enumerate(evaluation.questions.items(), start=1)
         if question.has_truth or any(r.groups for p in question.rounds.values() for r in p.readers.values())
     )
+
+
+def draw_curves(curves: Mapping[str, tuple[Roc, Estimate]]) -> list[Plot]:
+    named = [(name, roc, auc) for name, (roc, auc) in curves.items()]
+    return _drawn([("roc", "ROC curves, with each AUC and its 95% interval.", partial(_curves, named))])
+
+
+def draw_embedding(real: np.ndarray, synthetic: np.ndarray) -> list[Plot]:
+    from sklearn.manifold import TSNE
+
+    if len(both := np.concatenate([real, synthetic])) < 5 or not np.ptp(both, axis=0).any():
+        return []
+    points = TSNE(perplexity=min(30, (len(both) - 1) / 3), max_iter=500, random_state=0).fit_transform(both)
+
+    def draw(axes: Axes) -> None:
+        for name, own in (("Real", points[: len(real)]), ("Synthetic", points[len(real) :])):
+            axes.scatter(own[:, 0], own[:, 1], s=9, alpha=0.6, linewidths=0, label=name)
+        axes.figure.legend(loc="outside upper center", ncols=2, markerscale=2)
+        axes.set_axis_off()
+
+    return _drawn([("tsne", "t-SNE of the features. Sets that are alike mingle.", draw)])
+
+
+def draw_likeness(real: np.ndarray, synthetic: np.ndarray, threshold: float) -> list[Plot]:
+    def draw(axes: Axes) -> None:
+        for name, own in (("Real, to other patients", real), ("Synthetic", synthetic)):
+            axes.hist(
+                own, 40, range=(0, 1), weights=np.ones(len(own)) / max(len(own), 1), alpha=0.65, label=name
+            )
+        axes.axvline(threshold, color=_INK, linewidth=0.9, linestyle="--")
+        axes.legend()
+        axes.set(xlabel="Distance to the nearest real image", ylabel="Share")
+
+    return _drawn([("nearest", "Images left of the line count as copies.", draw)])
 
 
 def _drawn(planned: Iterable[tuple[str, str, Callable[[Axes], None]]]) -> list[Plot]:
@@ -119,6 +153,10 @@ def _roc(axes: Axes, evaluation: Evaluation) -> None:
         curves += [
             (name, roc, g["auc"]) for name, g in evaluation.groups.items() for roc in g.curves.values()
         ]
+    _curves(curves, axes)
+
+
+def _curves(curves: list[tuple[str, Roc, Estimate]], axes: Axes) -> None:
     lines = [axes.plot(1 - roc.specificity, roc.sensitivity, linewidth=1.6)[0] for _, roc, _ in curves]
     axes.legend(
         lines, ["{}: {} ({})".format(name, *rounded(auc)) for name, _, auc in curves], loc="lower right"

@@ -2,17 +2,23 @@
 
 import os
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
-from uvea.evaluation.folder import replacing
+from uvea.csv_text import csv_bytes
 from uvea.evaluation.reader_result import ReaderEvaluation
 from uvea.evaluation.reader_summary import reader_outline
 from uvea.evaluation.result import Evaluation
-from uvea.evaluation.summary import outline
-from uvea.export.table import write_csv
+from uvea.evaluation.summary import Outline, outline
+from uvea.output_folder import write_files
+
+if TYPE_CHECKING:
+    from uvea.evaluation.plots import Plot
 
 _FIGURE_COLUMNS = ("group", "part", "figure", "value", "low", "high", "p", "reason")
 
@@ -24,7 +30,6 @@ def write_report(evaluation: Evaluation | ReaderEvaluation, out: str | os.PathLi
     An earlier report is replaced, and no other file is.
     """
     from uvea.evaluation.plots import draw_plots, draw_reader_plots
-    from uvea.export.html import render
 
     if isinstance(evaluation, Evaluation):
         said, plots = outline(evaluation, plotted=True), draw_plots(evaluation)
@@ -32,28 +37,46 @@ def write_report(evaluation: Evaluation | ReaderEvaluation, out: str | os.PathLi
     else:
         said, plots = reader_outline(evaluation), draw_reader_plots(evaluation)
         name, details = "answers.csv", evaluation.answers
-    page = render(
-        "evaluation.html",
-        **vars(said),
-        sources=[Path(source).name for source in evaluation.sources],
-        plots=[(plot, b64encode(plot.svg).decode()) for plot in plots],
+    rows = (
+        {"group": group, "part": part, "figure": figure, **asdict(estimate)}
+        for group, part, figure, estimate in evaluation.estimates()
     )
-    with replacing(Path(out), inputs=evaluation.sources) as draft:
-        (draft / "report.html").write_text(page, encoding="utf-8")
-        (draft / "evaluation.json").write_text(evaluation.to_json() + "\n", encoding="utf-8")
-        for plot in plots:
-            (draft / f"{plot.name}.svg").write_bytes(plot.svg)
-        rows = (
-            {"group": group, "part": part, "figure": figure, **asdict(estimate)}
-            for group, part, figure, estimate in evaluation.estimates()
-        )
-        write_csv(draft / "figures.csv", _FIGURE_COLUMNS, rows)
-        if details is not None:
-            _write_frame(draft / name, details)
+    files = {
+        "figures.csv": csv_bytes(_FIGURE_COLUMNS, rows),
+        "evaluation.json": evaluation.to_json().encode() + b"\n",
+    }
+    files |= page_files(said, plots, [Path(source).name for source in evaluation.sources], list(files))
+    if details is not None:
+        files[name] = frame_bytes(details)
+    write_files(out, "evaluate", files, evaluation.sources)
     return Path(out) / "report.html"
 
 
-def _write_frame(path: Path, table: pd.DataFrame) -> None:
+def page_files(
+    said: Outline,
+    plots: "list[Plot]",
+    sources: list[str],
+    links: list[str],
+    pictures: Sequence[tuple[str, np.ndarray]] = (),
+) -> dict[str, bytes]:
+    """`report.html`, which holds all that it shows, and each plot's own file."""
+    from uvea.export.html import render
+    from uvea.export.pictures import encode
+
+    page = render(
+        "evaluation.html",
+        **vars(said),
+        sources=sources,
+        links=links,
+        plots=[(plot, b64encode(plot.svg).decode()) for plot in plots],
+        pictures=[(caption, encode(pixels)) for caption, pixels in pictures],
+    )
+    return {"report.html": page.encode(errors="backslashreplace")} | {
+        f"{plot.name}.svg": plot.svg for plot in plots
+    }
+
+
+def frame_bytes(table: pd.DataFrame) -> bytes:
     names = list(table.columns)
     known = table.astype(object).where(table.notna(), None).itertuples(index=False)
-    write_csv(path, names, (dict(zip(names, row, strict=True)) for row in known))
+    return csv_bytes(names, (dict(zip(names, row, strict=True)) for row in known))

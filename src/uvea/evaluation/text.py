@@ -5,20 +5,24 @@ from io import StringIO
 from uvea.evaluation.reader_result import ReaderEvaluation
 from uvea.evaluation.reader_summary import reader_outline
 from uvea.evaluation.result import Evaluation
-from uvea.evaluation.summary import outline
+from uvea.evaluation.summary import Outline, outline
 
 
 def as_text(evaluation: Evaluation | ReaderEvaluation, *, width: int = 200) -> str:
     """Readable tables, at most `width` characters wide."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
     said = (
         outline(evaluation, plotted=False)
         if isinstance(evaluation, Evaluation)
         else reader_outline(evaluation)
     )
+    return outline_text(said, width)
+
+
+def outline_text(said: Outline, width: int) -> str:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
     console = Console(file=(out := StringIO()), width=width, markup=False, emoji=False, color_system=None)
     console.out(f"{said.title}: {said.subject}\n{said.coverage}")
     for table in said.tables:

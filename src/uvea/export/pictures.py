@@ -5,10 +5,11 @@ from typing import Any
 
 import cv2
 import numpy as np
-import simplejpeg
 
+from uvea.fundus.disc import window_round
 from uvea.fundus.geometry import draw_mask, extent, middle
 from uvea.fundus.result import FundusResult
+from uvea.images.encode import jpeg
 from uvea.images.image import EyeImage
 from uvea.images.window import Window
 
@@ -24,10 +25,10 @@ def fundus_pictures(image: EyeImage, result: FundusResult) -> dict[str, Any]:
     corners = image.from_input_px(np.reshape(result.field_box_px, (2, 2)))
     named = {"disc": result.disc_outline_px, "cup": result.cup_outline_px}
     outlines = {name: image.from_input_px(points) for name, points in named.items() if points is not None}
-    pictures = {"whole": _picture(image, window_around(corners, 1.0), corners, outlines, every=4)}
+    pictures = {"whole": _picture(image, window_round(corners), corners, outlines, every=4)}
     if "disc" in outlines:
         pictures["disc"] = _picture(
-            image, window_around(outlines["disc"], _DISC_DIAMETERS), corners, outlines, every=1
+            image, window_round(outlines["disc"]).scaled(_DISC_DIAMETERS), corners, outlines, every=1
         )
     return pictures
 
@@ -39,15 +40,6 @@ def mask_of(image: EyeImage, result: FundusResult) -> np.ndarray | None:
     return draw_mask(result.disc_outline_px, result.cup_outline_px, image.size_px)
 
 
-def png(mask: np.ndarray) -> bytes:
-    return cv2.imencode(".png", mask)[1].tobytes()
-
-
-def window_around(points_xy: np.ndarray, factor: float) -> Window:
-    x_px, y_px = middle(points_xy)
-    return Window(x_px, y_px, max(factor * extent(points_xy).max(), 1))
-
-
 def _picture(
     image: EyeImage, window: Window, field_corners: np.ndarray, outlines: dict[str, np.ndarray], every: int
 ) -> dict[str, str]:
@@ -57,7 +49,7 @@ def _picture(
 
 
 def encode(pixels: np.ndarray) -> str:
-    return b64encode(simplejpeg.encode_jpeg(pixels, quality=82, colorsubsampling="420")).decode()
+    return b64encode(jpeg(pixels)).decode()
 
 
 def svg_points(window: Window, points_xy: np.ndarray) -> str:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from uvea.angle.result import AnteriorResult, Label
-from uvea.export.pictures import SIZE_PX, encode, svg_points, window_around
+from uvea.export.pictures import SIZE_PX, encode, svg_points
+from uvea.fundus.disc import window_round
 from uvea.images.image import EyeImage
 from uvea.images.window import Window
 
@@ -25,9 +26,9 @@ def scan_pictures(image: EyeImage, result: AnteriorResult) -> dict[str, Any]:
     def picture(
         corners_px: np.ndarray, drawings_px: Mapping[str, np.ndarray], spurs_px: list
     ) -> dict[str, Any]:
-        window = window_around(corners_px, 1.0)
+        window = window_round(corners_px)
         labels = _cut_labels(mask, window)
-        pixels = window_around(image.from_input_px(corners_px), 1.0).cut(grey, SIZE_PX)
+        pixels = window_round(image.from_input_px(corners_px)).cut(grey, SIZE_PX)
         paths = [[name, svg_points(window, drawings_px[name])] for name in _DRAWN if name in drawings_px]
         dot_px = np.array([(0, 0), (window.side_px / 500, 0)])  # a line with no length is not drawn
         paths += [["spur", svg_points(window, spur_px + dot_px)] for spur_px in spurs_px]

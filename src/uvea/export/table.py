@@ -1,9 +1,7 @@
 """CSV tables that programs can join on and spreadsheets can open."""
 
-import csv
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 Row = dict[str, Any]
@@ -12,7 +10,6 @@ ANGLE_KEYS = ("file", "frame", "patient", "eye", "modality", "review")
 _FIRST = ("file", "frame", "modality", "status", "reason", "patient", "eye")
 _LAST = ("date", "spacing_x_mm", "spacing_y_mm", "refraction", "note", "mask", "vessel_mask", "dicom")
 REVIEW_COLUMNS = ("review", "reviewer", "reviewed_at")
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def result_columns(measured: Iterable[str]) -> list[str]:
@@ -42,20 +39,3 @@ def rounded(values: Mapping[str, Any]) -> Row:
         if value not in (None, ""):
             row[name] = value
     return row
-
-
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
-    """Write UTF-8, with an empty cell for what is unknown."""
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-        writer = csv.writer(stream)
-        writer.writerow(columns)
-        writer.writerows([_inert(name, row.get(name)) for name in columns] for row in rows)
-
-
-def _inert(name: str, value: Any) -> Any:
-    """Keep a spreadsheet from running text as a formula. A path stays the same path."""
-    if isinstance(value, str) and (
-        value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r"))
-    ):
-        return ("./" if name == "file" else "'") + value
-    return value

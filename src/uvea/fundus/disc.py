@@ -34,12 +34,12 @@ class Disc:
 
 def window_round(outline: np.ndarray) -> Window:
     x, y = middle(outline)
-    return Window(x, y, float(extent(outline).max()))
+    return Window(x, y, max(float(extent(outline).max()), 1))
 
 
 def find_disc(model: Model, content: Content) -> tuple[Disc | None, float]:
     """The likeliest disc, if any, and the probability that the picture shows a right eye."""
-    candidates, p_right = _locate(model, content)
+    candidates, p_right = locate_disc(model, content)
     tried = []
     for window in candidates:
         if disc := _outline(model, content.pixels, window):
@@ -60,7 +60,8 @@ def find_disc(model: Model, content: Content) -> tuple[Disc | None, float]:
     return best, p_right
 
 
-def _locate(model: Model, content: Content) -> tuple[list[Window], float]:
+def locate_disc(model: Model, content: Content) -> tuple[list[Window], float]:
+    """Rough places, the likeliest first, and the probability of a right eye."""
     size_px = model.settings["locate_px"]
     maps, side = model.run("locate", with_mirror(content.view(size_px)))
     mirrored = maps[1, :, :, ::-1] * np.array([1, -1, 1, 1])[:, None, None]

@@ -13,6 +13,7 @@ from uvea.fundus.readability import MIN_DISC_PX, Unreadable, why_unreadable
 from uvea.fundus.result import FundusResult
 from uvea.fundus.risk import calibrate, glaucoma_score, risk_band
 from uvea.images import Eye, EyeImage
+from uvea.images.image import Box
 from uvea.images.margins import Content
 from uvea.models import Model
 
@@ -21,11 +22,14 @@ _SURE_OF_SIDE = 0.95
 _CROP_DD = 3.2  # a picture narrower than this shows no field to grade
 
 
-def measure_fundus(image: EyeImage, content: Content, models: Mapping[str, Model]) -> FundusResult:
+def measure_fundus(
+    image: EyeImage, photograph: Content, models: Mapping[str, Model], harmonized: Content | None = None
+) -> FundusResult:
+    """Quality is always the photograph's. The rest is of the `harmonized` picture, if there is one."""
+    content = harmonized or photograph
     disc, p_right = find_disc(models["disc"], content)
     reason = why_unreadable(disc, content.pixels)
-    graded = _grade(models["quality"], content, disc, reason)
-    height, width = content.pixels.shape[:2]
+    graded = _grade(models["quality"], photograph, disc, reason)
 
     def to_input(points_xy: np.ndarray) -> np.ndarray:
         return image.to_input_px(points_xy + content.origin_px)
@@ -37,7 +41,7 @@ def measure_fundus(image: EyeImage, content: Content, models: Mapping[str, Model
         p_gradable=graded.p_gradable,
         quality=graded.quality,
         quality_problems="; ".join(graded.faults),
-        field_box_px=tuple(to_input(np.array([[0, 0], [width - 1, height - 1]])).ravel().tolist()),
+        field_box_px=field_box_px(image, content),
     )
     if disc is None or reason:
         return result
@@ -61,6 +65,13 @@ def measure_fundus(image: EyeImage, content: Content, models: Mapping[str, Model
         risk=risk_band(risk, p_glaucoma),
     )
     return with_outlines(result, to_input(disc.outline), to_input(disc.cup_outline))
+
+
+def field_box_px(image: EyeImage, content: Content) -> Box:
+    height, width = content.pixels.shape[:2]
+    return tuple(
+        image.to_input_px(np.array([[0, 0], [width - 1, height - 1]]) + content.origin_px).ravel().tolist()
+    )
 
 
 def with_outlines(result: AnyResult, disc: np.ndarray, cup: np.ndarray) -> AnyResult:

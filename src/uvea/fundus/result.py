@@ -38,8 +38,10 @@ class FundusResult:
     isnt: bool | None = None
     p_glaucoma: float | None = None
     risk: Risk | None = None
+    harmonized: bool | None = None  # whether a generated picture was measured; None if none was asked for
     shown_eye: Eye | None = field(default=None, repr=False)  # by the anatomy alone; not a column
     # Not columns. Closed polygons of (x, y), and (left, top, right, bottom) of the retina, in input pixels.
     disc_outline_px: np.ndarray | None = field(default=None, repr=False)
     cup_outline_px: np.ndarray | None = field(default=None, repr=False)
+    vessel_map: np.ndarray | None = field(default=None, repr=False)  # 0 and 255, if it was asked for
     field_box_px: tuple[float, float, float, float] | None = field(default=None, repr=False)

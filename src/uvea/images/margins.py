@@ -19,10 +19,27 @@ class Content:
     pixels: np.ndarray = field(repr=False)  # at full resolution, a view of the original
     origin_px: tuple[int, int]  # (x, y) of its first pixel in the original
     overview: np.ndarray = field(repr=False)  # reduced, and black outside the lit region
+    lit: np.ndarray = field(repr=False)  # 255 in that region, at the overview's size
 
     def view(self, size_px: int) -> np.ndarray:
         """All of it, in a square. `Window.around(pixels)` maps that square back."""
         return Window.around(self.overview).cut(self.overview, size_px)
+
+    def of(self, pixels: np.ndarray) -> "Content":
+        """The same part of another picture with the same margins."""
+        (left, top), (height, width) = self.origin_px, self.pixels.shape[:2]
+        small = part = pixels[top : top + height, left : left + width]
+        while len(small) > len(self.lit):
+            small = halve(small)
+        return Content(part, self.origin_px, cv2.copyTo(small, self.lit), self.lit)
+
+    def lit_view(self, size_px: int) -> np.ndarray:
+        """Where that square is lit, as 0 or 255."""
+        return cv2.threshold(Window.around(self.lit).cut(self.lit, size_px), 127, 255, cv2.THRESH_BINARY)[1]
+
+    def inside(self, size_px: int) -> np.ndarray:
+        """The same, short of the rim that the margin darkens."""
+        return cv2.erode(self.lit_view(size_px), np.ones((3, 3), np.uint8), iterations=1 + size_px // 300)
 
 
 def find_content(pixels: np.ndarray) -> Content:
@@ -32,21 +49,22 @@ def find_content(pixels: np.ndarray) -> Content:
     left, top, right, bottom = (_banner_px(side) for side in _from_each_side(small))
     small = small[top : len(small) - bottom, left : small.shape[1] - right]
     left, top = left * step, top * step
+    lit = np.full(small.shape[:2], 255, np.uint8)
     for _ in range(2):  # a page's white border can enclose the camera's black one
         hull = _hull_inside_margin(small)
         if hull is None:
             break
         x, y, width, height = cv2.boundingRect(hull)
-        inside = np.zeros((height, width), np.uint8)
-        cv2.fillConvexPoly(inside, hull - (x, y), 255)
+        lit = np.zeros((height, width), np.uint8)
+        cv2.fillConvexPoly(lit, hull - (x, y), 255)
         was_dark = small[0, 0].max() < 16
         small = small[y : y + height, x : x + width]
-        small = cv2.bitwise_and(small, small, mask=inside)
+        small = cv2.bitwise_and(small, small, mask=lit)
         left, top = left + x * step, top + y * step
         if was_dark:
             break
     height, width = small.shape[:2]
-    return Content(pixels[top : top + height * step, left : left + width * step], (left, top), small)
+    return Content(pixels[top : top + height * step, left : left + width * step], (left, top), small, lit)
 
 
 def _from_each_side(pixels: np.ndarray) -> tuple[np.ndarray, ...]:

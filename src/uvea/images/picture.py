@@ -10,6 +10,7 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, TiffImagePlugin
 
+from uvea.images.encode import GENERATED
 from uvea.images.errors import DAMAGED, MAX_FILE_BYTES, MAX_FRAMES, TOO_MANY_PIXELS, ImageError, check_size
 from uvea.images.image import EyeImage, Modality
 from uvea.images.pixels import to_rgb8
@@ -65,6 +66,7 @@ class PictureFile:
             file=self._file,
             frame=frame,
             modality=modality,
+            note=GENERATED.get(picture.info.get("Software", ""), "") if self._kind == "PNG" else "",
             extent_px=None if (span_x, span_y) == size_px else (left, top, left + span_x, top + span_y),
         )
 

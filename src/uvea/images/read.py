@@ -10,13 +10,19 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from PIL import Image, ImageOps
 
+from uvea.errors import UveaError
 from uvea.images.errors import DAMAGED, NO_IMAGE, ImageError, check_size, reading
 from uvea.images.image import EyeImage, Modality
 from uvea.images.picture import PictureFile
+from uvea.images.pixels import as_image
 from uvea.images.signature import SIGNATURE_BYTES, file_kind, is_named_as_image
 
 if TYPE_CHECKING:
     from pydicom.dataset import Dataset
+
+ImageSource = str | os.PathLike[str] | np.ndarray | EyeImage
+# A large JPEG is decoded no smaller than this, which leaves the disc more pixels than the networks use.
+DECODE_SIDE_PX = 1000
 
 
 class _Decoder(Protocol):
@@ -96,6 +102,17 @@ def read_image(
     """
     with open_image(path) as source:
         return source.read(frame, min_side_px=min_side_px, modality=modality)
+
+
+def load_image(source: ImageSource, min_side_px: int | None = None) -> EyeImage:
+    """What the library's functions take: a path, an array, or an image already read."""
+    if isinstance(source, EyeImage):
+        return source
+    if isinstance(source, np.ndarray):
+        return as_image(source)
+    if not isinstance(source, str | os.PathLike):
+        raise UveaError(f"Cannot read a {type(source).__name__}. Pass a path, or numpy.asarray(image).")
+    return read_image(source, min_side_px=min_side_px)
 
 
 def read_mask(path: str | os.PathLike[str]) -> np.ndarray:

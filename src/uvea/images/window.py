@@ -33,6 +33,11 @@ class Window:
         """Map points in a view of `size_px` to the picture."""
         return (points_xy - (size_px - 1) / 2) * (self.side_px / size_px) + (self.x_px, self.y_px)
 
+    def axes(self, size_px: int) -> tuple[np.ndarray, np.ndarray]:
+        """The x of each column and the y of each row of that view."""
+        xs, ys = self.to_picture(np.arange(size_px)[:, None], size_px).T
+        return xs, ys
+
     def to_view(self, points_xy: np.ndarray, size_px: int) -> np.ndarray:
         return (points_xy - (self.x_px, self.y_px)) * (size_px / self.side_px) + (size_px - 1) / 2
 

@@ -5,13 +5,14 @@ import json
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from uvea.errors import UveaError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 FORMAT = 1
 CARD_FILE = "card.json"
@@ -22,6 +23,9 @@ _SETTINGS = {
     "quality": {"size_px", "temperature"},
     "disc": {"size_px", "view_dd", "locate_px", "vcdr_sd_scale"},
     "glaucoma": {"size_px", "view_dd", "slope", "intercept", "low_below", "high_from"},
+    "vessels": {"size_px"},
+    "translation": {"size_px", "takes", "gives"},
+    "synthesis": {"size_px", "modality", "column", "classes", "anatomy", "spacing_mm", "copy_from"},
     "anterior": {"size_px"},
     "closure": {"size_px"},
     "mechanisms": {"medians"},
@@ -36,6 +40,7 @@ class Card:
     description: str
     networks: dict[str, str]  # name of each ONNX file, without the ending, and its SHA-256
     settings: dict[str, Any]  # what inference needs: sizes, calibration, thresholds
+    arrays: dict[str, str] = field(default_factory=dict)  # likewise each NumPy file, if it has any
     training: dict[str, Any] = field(default_factory=dict)
     figures: dict[str, Any] = field(default_factory=dict)
     limits: list[str] = field(default_factory=list)
@@ -64,12 +69,19 @@ class Model:
     def path(self, network: str) -> Path:
         return self.folder / f"{network}.onnx"
 
+    def array(self, name: str) -> "np.ndarray":
+        import numpy as np
+
+        return np.load(self.folder / f"{name}.npy", allow_pickle=False)
+
     @cached_property
     def digest(self) -> str:
         """Changes with any weight or setting, as the card holds the networks' checksums."""
         return sha256(self.folder / CARD_FILE)[:16]
 
-    def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]:
+    def run(self, network: str, *inputs: "np.ndarray") -> "list[np.ndarray]":
+        import numpy as np  # the process that only hands out work reads cards too
+
         if network not in self._sessions:
             self._sessions[network] = _open_session(self.path(network), self._threads)
         session = self._sessions[network]
@@ -104,6 +116,37 @@ def choose_models(
     }
 
 
+def with_harmonizer(folders: Iterable[str], harmonize: str | os.PathLike[str] | None) -> list[str]:
+    """A translation model is chosen like any other, but `--harmonize` must be given no other."""
+    if harmonize is not None and (task := Model(Path(harmonize)).card.task) != "translation":
+        raise UveaError(
+            f"{harmonize}: a '{task}' model cannot harmonize. Give portable, or a translation model."
+        )
+    return [*folders, *([] if harmonize is None else [os.fspath(harmonize)])]
+
+
+def shared_models(
+    tasks: Iterable[str], folders: Iterable[str | Path], optional: Iterable[str] = (), threads: int = 1
+) -> dict[str, Model]:
+    """`choose_models` for a function that is called image by image: they are opened once."""
+    folders = tuple(folders)
+    # A folder that has been retrained since the last call has another card.
+    paths = (Path(each, CARD_FILE).absolute() for each in folders)
+    cards = tuple((path, path.read_bytes()) for path in paths if path.is_file())
+    return _shared(tuple(tasks), folders, tuple(optional), threads, cards)
+
+
+@lru_cache(maxsize=6)
+def _shared(
+    tasks: tuple[str, ...],
+    folders: tuple[str | Path, ...],
+    optional: tuple[str, ...],
+    threads: int,
+    cards: object,
+) -> dict[str, Model]:
+    return choose_models(tasks, folders, threads, optional)
+
+
 def _read_card(folder: Path) -> Card:
     if not (folder / CARD_FILE).is_file():
         raise UveaError(
@@ -120,9 +163,10 @@ def _read_card(folder: Path) -> Card:
         card = Card(**fields)
         if missing := _SETTINGS.get(card.task, set()) - set(card.settings):
             raise KeyError(f"its card lacks {', '.join(sorted(missing))}")
-        for name, checksum in card.networks.items():
-            if sha256(folder / f"{name}.onnx") != checksum:
-                raise UveaError(f"{folder}: damaged model: {name}.onnx does not match its card. {remedy}")
+        files = {f"{name}.onnx": checksum for name, checksum in card.networks.items()}
+        for file, checksum in (files | {f"{name}.npy": each for name, each in card.arrays.items()}).items():
+            if sha256(folder / file) != checksum:
+                raise UveaError(f"{folder}: damaged model: {file} does not match its card. {remedy}")
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise UveaError(f"{folder}: damaged model ({error}). {remedy}") from error
     return card

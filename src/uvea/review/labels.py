@@ -3,8 +3,9 @@
 import cv2
 
 from uvea.analysis import Result
-from uvea.export.pictures import mask_of, png
+from uvea.export.pictures import mask_of
 from uvea.images import EyeImage
+from uvea.images.encode import png
 from uvea.review.record import FOLDER
 
 

@@ -3,21 +3,19 @@
 import csv
 import io
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from uvea.angle.criteria import CLOSURE, MECHANISMS
 from uvea.angle.result import ANGLE_MEASURES, CHAMBER_MEASURES, Refraction, ScanModality, Side
-from uvea.errors import UveaError
+from uvea.images.encode import png
+from uvea.output_folder import INDEX, Progress, check_count_and_seed, output_folder
 from uvea.simulation.framing import View
-from uvea.simulation.output import OutputFolder
 from uvea.simulation.scans import SimulatedScan, check_options, simulate_scan
 from uvea.simulation.styles import find_style, style_names
 
-MAX_SCANS = 100_000
-INDEX = "index.csv"
 _SPLITS = ("train",) * 4 + ("val",) + ("train",) * 4 + ("test",)
 _LABELS = {"closed": CLOSURE, **MECHANISMS}
 _SIDES: tuple[Side, ...] = ("left", "right")
@@ -34,17 +32,14 @@ def write_scans(
     styles: Sequence[str] = (),
     refraction: Refraction | None = None,
     artefacts: bool = True,
-    on_scan: Callable[[], None] = lambda: None,
+    progress: Progress = lambda done, total: None,
 ) -> Path:
     """Write `images/`, `masks/` and `index.csv` in `out`, and return the path of that manifest.
 
     A scan depends on the seed, its number and the options, but not on `count`. `styles` limits the
     rendering styles; the other options are those of `simulate_scan`.
     """
-    if not 1 <= count <= MAX_SCANS:
-        raise UveaError(f"Cannot simulate {count} scans. Choose 1 to {MAX_SCANS}.")
-    if not 0 <= seed < 2**64:
-        raise UveaError(f"The seed cannot be {seed}. Choose a whole number from 0 to 2^64 - 1.")
+    check_count_and_seed(count, seed)
     check_options(modality, size_px=size_px, view=view, refraction=refraction)
     styles = styles or style_names(modality)
     for style in styles:
@@ -54,10 +49,8 @@ def write_scans(
     names = [f"simulated-{modality}-{seed}-{number:05d}" for number in range(1, count + 1)]
     index = io.StringIO()
     table = csv.writer(index, lineterminator="\n")
-    try:
-        folder = OutputFolder(
-            out, [INDEX, *(f"{kind}/{name}.png" for name in names for kind in ("images", "masks"))]
-        )
+    with output_folder(out, "simulate") as folder:
+        folder.claim([INDEX, *(f"{kind}/{name}.png" for name in names for kind in ("images", "masks"))])
         for number, name in enumerate(names):
             scan = simulate_scan(
                 modality,
@@ -71,18 +64,14 @@ def write_scans(
                 artefacts=artefacts,
             )
             files = {"file": f"images/{name}.png", "mask": f"masks/{name}.png"}
-            folder.write_png(files["file"], scan.pixels)
-            folder.write_png(files["mask"], scan.mask)
+            folder.write(files["file"], png(scan.pixels, "simulate"))
+            folder.write(files["mask"], png(scan.mask, "simulate"))
             row = {**files, "patient": name, "split": _SPLITS[number % len(_SPLITS)], **_facts(scan)}
             if number == 0:
                 table.writerow(row)
             table.writerow(_cell(value) for value in row.values())
-            on_scan()
+            progress(number + 1, count)
         folder.write(INDEX, index.getvalue().encode())
-    except OSError as error:
-        raise UveaError(
-            f"{out}: cannot write here ({error.strerror}). Choose a folder that you may write to, with room."
-        ) from error
     return out / INDEX
 
 

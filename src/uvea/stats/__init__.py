@@ -7,7 +7,7 @@ interval then comes from a bootstrap over patients, fixed by `seed`. Inputs hold
 from uvea.stats.calibration import calibration, calibration_curve
 from uvea.stats.confusion import binary_metrics, confusion_matrix, kappas, multiclass_metrics
 from uvea.stats.estimate import Estimate
-from uvea.stats.means import mean, root_mean_square
+from uvea.stats.means import mean, root_mean_square, standard_deviation
 from uvea.stats.measurements import agreement
 from uvea.stats.overlap import boundary_distances, dice, iou
 from uvea.stats.proportions import ChiSquare, chi_square, effective_size, mcnemar, proportion, wilson
@@ -44,5 +44,6 @@ __all__ = [
     "roc_curve",
     "root_mean_square",
     "sensitivity_at_specificity",
+    "standard_deviation",
     "wilson",
 ]

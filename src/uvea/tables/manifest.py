@@ -1,12 +1,15 @@
 """Manifests: tables that list images with their labels and facts."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import pandas as pd
 
 from uvea.errors import UveaError
+from uvea.images.find import find_files
+from uvea.images.signature import looks_like_image
 from uvea.tables.columns import (
     HEADINGS,
     choices,
@@ -32,9 +35,10 @@ def _one_of(**synonyms: tuple[str, ...]) -> _Reader:
 
 eye_sides = _one_of(L=("OS", "left", "LE"), R=("OD", "right", "RE"))
 
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _SPURS = [f"spur_{side}_{axis}" for side in ("left", "right") for axis in "xy"]
 _COLUMNS: dict[str, _Reader] = {
-    **dict.fromkeys(("file", "mask", "vessels", "moving", "fixed"), paths),
+    **dict.fromkeys(("file", "mask", "vessels", "moving", "fixed", "transform"), paths),
     "patient": labelled,
     **dict.fromkeys(("label", "date"), text),
     **dict.fromkeys(("glaucoma", "closed", "pb", "tpi", "alcb"), flags),
@@ -75,6 +79,34 @@ def read_manifest(path: str | os.PathLike[str], only: Collection[str] | None = N
             raise UveaError(f"{path}: row {rows[0]} has {name} of 0 or less. Leave it empty if unknown.")
     manifest.attrs = {name: table.attrs[name] for name in ("header", "note") if name in table.attrs}
     return manifest.reset_index(drop=True)
+
+
+def list_images(inputs: Iterable[str | os.PathLike[str]], *, pairs: bool = False) -> pd.DataFrame:
+    """The rows of manifests, and a row for each image that the other paths are or hold.
+
+    A folder's own index.csv adds its facts. With `pairs`, a manifest may have `moving` in place of `file`.
+    """
+    tables = []
+    for path in map(Path, inputs):
+        if path.suffix.lower() in _TABLE_ENDINGS:
+            table = read_manifest(path)
+            if not pairs and "file" not in table:
+                raise no_such_column("file", table)
+            tables.append(table if pairs else table.dropna(subset="file"))
+        else:
+            tables.append(_folder_rows(path) if path.is_dir() else pd.DataFrame({"file": find_files(path)}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _folder_rows(folder: Path) -> pd.DataFrame:
+    files = pd.Series(sorted(filter(looks_like_image, find_files(folder))), name="file")
+    if not (folder / "index.csv").is_file() or "file" not in (facts := read_manifest(folder / "index.csv")):
+        return files.to_frame()
+    absolute = files.map(os.path.abspath)
+    labels = facts.reindex(columns=["mask", "vessels", "fov"]).stack().dropna()
+    is_label = absolute.isin([os.path.abspath(folder / str(path)) for path in labels])  # noqa: PTH100
+    rows = facts.drop_duplicates("file").set_index("file").reindex(absolute).reset_index(drop=True)
+    return rows.assign(file=files)[~is_label]
 
 
 def _numbers_or_text(table: pd.DataFrame, name: str) -> pd.Series:

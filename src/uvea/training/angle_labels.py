@@ -17,19 +17,22 @@ from uvea.training.scan_labels import stated_spacing_mm
 
 def labelled_rows(job: Job, names: list[str]) -> pd.DataFrame:
     """Rows with any of these labels, and each label in a column for each side."""
-    rows = job.rows(None)
-    sided = {}
-    for name in {*names, "closed"}:
-        both = rows.get(name, pd.Series(np.nan, rows.index))
-        for column in (f"{name}_{side}" for side in INWARD):
-            sided[column] = flags(rows, column).astype(float).fillna(both) if column in rows else both
-    rows = rows.assign(**dict(sorted(sided.items())))
+    rows = sided_labels(job.rows(None), names)
     rows = rows.dropna(subset=[f"{name}_{side}" for name in names for side in INWARD], how="all")
     if rows.empty:
         raise UveaError(
             f"{job.names}: training '{job.task}' needs 0 or 1 in a column named {' or '.join(names)}."
         )
     return rows.reset_index(drop=True)
+
+
+def sided_labels(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    sided = {}
+    for name in {*names, "closed"}:
+        both = rows.get(name, pd.Series(np.nan, rows.index))
+        for column in (f"{name}_{side}" for side in INWARD):
+            sided[column] = flags(rows, column).astype(float).fillna(both) if column in rows else both
+    return rows.assign(**dict(sorted(sided.items())))
 
 
 def label(row: Any, name: str, side: Side) -> float:

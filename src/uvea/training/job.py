@@ -1,10 +1,8 @@
 """What a user asked to train, and the labelled rows behind it, split by patient."""
 
 import hashlib
-import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,12 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from uvea.analysis import DECODE_SIDE_PX
 from uvea.errors import UveaError
 from uvea.images import EyeImage, read_image
 from uvea.images.margins import find_content
+from uvea.images.read import DECODE_SIDE_PX
 from uvea.models import Model
 from uvea.tables.manifest import read_manifest
+from uvea.threads import in_threads
 
 T = TypeVar("T")
 _VALIDATION_SHARE = 0.2
@@ -38,6 +37,10 @@ class Job:
 
         With `label`, only rows that have one. Rows of the `test` split are never read.
         """
+        return split_by_patient(self.table(label), self.names)
+
+    def table(self, label: str | None) -> pd.DataFrame:
+        """The same before they are split."""
         tables = [read_manifest(path).assign(source=number) for number, path in enumerate(self.manifests)]
         for path, table in zip(self.manifests, tables, strict=True):
             for column in filter(None, ("file", label)):
@@ -53,7 +56,7 @@ class Job:
         usable = rows.dropna(subset=["file", label or "file"])
         if len(usable) < len(rows):
             self.say(f"{len(rows) - len(usable)} rows have no {label or 'file'} and are left out.")
-        return split_by_patient(usable, self.names)
+        return usable
 
     @property
     def source_names(self) -> list[str]:
@@ -97,14 +100,6 @@ def read_each(rows: pd.DataFrame, prepare: Callable[[Any, EyeImage], T]) -> Iter
         return prepare(row, read_image(row.file, min_side_px=DECODE_SIDE_PX))
 
     return in_threads(load, rows.itertuples())
-
-
-def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        yield from pool.map(function, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def picture_store(count: int, size_px: int, channels: int = 3) -> np.ndarray:

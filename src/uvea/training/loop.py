@@ -5,10 +5,10 @@ import math
 import platform
 import time
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
@@ -20,20 +20,11 @@ from torch.optim.swa_utils import AveragedModel
 
 from uvea.errors import UveaError
 from uvea.training.ranks import Ranks, current_ranks
-from uvea.training.recipe import Batch, Recipe
+from uvea.training.recipe import Batch, Progress, Recipe, Tensors
 
 CHECKPOINT_FILE = "checkpoint.pt"
 _CHECKPOINT_EVERY_S = 30
-_WARM_UP = 0.04
 _AVERAGE_EVERY = 8
-
-
-@dataclass
-class Progress:
-    step: int = 0
-    seconds: float = 0.0
-    done: float = 0.0  # 0 to 1
-    loss: float = 0.0
 
 
 def fit(recipe: Recipe, seconds: float, checkpoint: Path, fingerprint: str) -> Progress:
@@ -43,69 +34,80 @@ def fit(recipe: Recipe, seconds: float, checkpoint: Path, fingerprint: str) -> P
     fast_bf16 = torch.cuda.is_bf16_supported() if device.type == "cuda" else _cpu_has_bf16()
     _keep_freed_memory()
     networks: Any = recipe.networks
-    networks.to(device, memory_format=torch.channels_last).train()
+    everything: Any = nn.ModuleList([networks, recipe.critics, recipe.judges])
+    everything.to(device, memory_format=torch.channels_last).train()
+    recipe.judges.eval().requires_grad_(False)
     gentle = recipe.only_adjusts(seconds)
-    peak_rate = recipe.learning_rate * (0.15 if gentle else 1)
     for layer in networks.modules():
         if gentle and isinstance(layer, nn.BatchNorm2d):
             layer.eval()
-    weights = [weight for weight in networks.parameters() if weight.requires_grad]
-    groups: list[dict[str, Any]] = [
-        {"params": [w for w in weights if w.ndim > 1]},
-        {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0},
-    ]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
-    average = AveragedModel(networks, avg_fn=_recent_mean, use_buffers=True)
-    parts: dict[str, Any] = {"networks": networks, "average": average, "optimiser": optimiser}
+    turns = [_Turn(recipe, networks, recipe.loss)]
+    if recipe.critics:
+        turns.append(_Turn(recipe, recipe.critics, recipe.critic_loss))
+    average: Any = AveragedModel(networks, avg_fn=_recent_mean, use_buffers=True)
+    parts: dict[str, Any] = {"networks": networks, "critics": recipe.critics, "average": average}
+    parts |= {f"optimiser {n}": each for n, each in enumerate(o for turn in turns for o in turn.optimisers)}
 
-    progress = Progress()
+    progress = recipe.progress
     if state := ranks.from_leader(ranks.leads and checkpoint.exists() and _load(checkpoint, fingerprint)):
         for name, part in parts.items():
             part.load_state_dict(state.pop(name))
-        progress = Progress(**state["progress"])
+        progress = recipe.progress = Progress(**state["progress"])
         recipe.job.say(f"Resuming at step {progress.step}, {progress.done:.0%} done.")
-    loss_of = ranks.joint_loss(recipe)
-    resumed = Progress(**asdict(progress))
+    before_s = progress.seconds
     started = saved = time.monotonic()
     with closing(_batches(recipe, progress.step, ranks)) as batches:
         while progress.done < 1:
-            for group in optimiser.param_groups:
-                group["lr"] = peak_rate * rate_at(progress.done)
             torch.manual_seed(recipe.job.seed << 32 | ranks.draw(progress.step))
-            with torch.autocast(device.type, torch.bfloat16, enabled=fast_bf16):
-                loss = loss_of({key: torch.from_numpy(x).to(device) for key, x in next(batches).items()})
-            if not loss.isfinite():
+            batch = {key: torch.from_numpy(x).to(device) for key, x in next(batches).items()}
+            share = recipe.rate_at(progress.done) * (0.15 if gentle else 1)
+            losses = [turn.take(batch, share, ranks, fast_bf16) for turn in turns]
+            if not math.isfinite(sum(losses)):
                 raise UveaError(
                     f"Training diverged at step {progress.step}. Check the labels, or try another --seed."
                 )
-            optimiser.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(weights, 5.0, foreach=True)
-            optimiser.step()
 
             now = time.monotonic()
             progress.step += 1
-            progress.loss += (loss.item() - progress.loss) / min(progress.step, 100)
-            progress.seconds = resumed.seconds + now - started
+            progress.loss += (losses[0] - progress.loss) / min(progress.step, 100)
+            progress.seconds = before_s + now - started
             progress.done = ranks.from_leader(min(progress.seconds / seconds, 1))
             if progress.step % _AVERAGE_EVERY == 0 or progress.done == 1:
                 average.update_parameters(networks)
             due = now - saved > min(_CHECKPOINT_EVERY_S, max(seconds / 10, 2)) or progress.done == 1
             if due and ranks.leads:
                 saved = now
+                seen = recipe.watch(average.module.eval(), checkpoint.parent)
                 _save(checkpoint, fingerprint, parts, progress)
                 left = timedelta(seconds=round(max(seconds - progress.seconds, 0)))
-                recipe.job.say(
-                    f"{progress.done:4.0%}  step {progress.step}  loss {progress.loss:.4f}  {left} left"
-                )
+                place = f"{progress.done:4.0%}  step {progress.step}  loss {progress.loss:.4f}"
+                recipe.job.say("  ".join(filter(None, (place, seen, f"{left} left"))))
     networks.load_state_dict(average.module.state_dict())
-    networks.to("cpu", memory_format=torch.contiguous_format).eval()
+    everything.to("cpu", memory_format=torch.contiguous_format).eval()
     return progress
 
 
-def rate_at(done: float) -> float:
-    """The share of the peak learning rate: a short warm-up, then half a cosine."""
-    return min(0.02 + done / _WARM_UP, 1) * (0.01 + 0.99 * math.cos(done * math.pi / 2) ** 2)
+class _Turn:
+    """Networks that learn together from one loss."""
+
+    def __init__(self, recipe: Recipe, networks: nn.Module, loss: Callable[[Tensors], torch.Tensor]) -> None:
+        self.weights = [weight for weight in networks.parameters() if weight.requires_grad]
+        self.optimisers, self.loss = recipe.optimisers(self.weights), loss
+        self.peak_rates = [[group["lr"] for group in each.param_groups] for each in self.optimisers]
+        self.max_gradient = recipe.max_gradient
+
+    def take(self, batch: Tensors, rate_share: float, ranks: Ranks, fast_bf16: bool) -> float:
+        with torch.autocast(ranks.device.type, torch.bfloat16, enabled=fast_bf16):
+            loss = self.loss(batch)
+        loss.backward(inputs=self.weights)
+        ranks.average([weight.grad for weight in self.weights if weight.grad is not None])
+        nn.utils.clip_grad_norm_(self.weights, self.max_gradient, foreach=True)
+        for optimiser, peaks in zip(self.optimisers, self.peak_rates, strict=True):
+            for group, peak in zip(optimiser.param_groups, peaks, strict=True):
+                group["lr"] = peak * rate_share
+            optimiser.step()
+            optimiser.zero_grad()
+        return loss.item()
 
 
 def _recent_mean(mean: torch.Tensor, latest: torch.Tensor, updates: torch.Tensor | int) -> torch.Tensor:

@@ -15,18 +15,27 @@ _HALF = ".half"
 
 
 def export(network: Any, path: Path) -> None:
-    example = torch.zeros(
-        2, network.size_px, network.size_px, getattr(network, "channels", 3), dtype=torch.uint8
-    )
+    """A network takes a batch of square uint8 pictures, unless it has `examples` of its inputs.
+
+    With `stride_px`, it takes planes of any size that is a multiple of that.
+    """
+    if hasattr(network, "examples"):
+        examples = network.examples()
+    else:
+        shape = (2, network.size_px, network.size_px, getattr(network, "channels", 3))
+        examples = {"pictures": torch.zeros(shape, dtype=torch.uint8)}
+    free = (0, 2, 3) if hasattr(network, "stride_px") else (0,)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         # Unoptimised, the weights keep their names and batch norms. ONNX Runtime fuses them on loading.
         program = torch.onnx.export(
             network.eval(),
-            (example,),
-            input_names=["pictures"],
+            tuple(examples.values()),
+            input_names=list(examples),
             output_names=list(network.outputs),
-            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+            dynamic_shapes=[
+                {axis: torch.export.Dim.DYNAMIC for axis in free if axis < x.ndim} for x in examples.values()
+            ],
             opset_version=18,
             optimize=False,
             verbose=False,

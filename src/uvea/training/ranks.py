@@ -1,16 +1,14 @@
 """The processes that `accelerate launch` starts for one run. Each learns from its own batches."""
 
 import os
-from collections.abc import Callable
 from datetime import timedelta
 from functools import cache
 from typing import Any, TypeVar
 
 import torch
-from torch import distributed, nn
+from torch import distributed
 
 from uvea.errors import MissingExtraError
-from uvea.training.recipe import Recipe, Tensors
 
 T = TypeVar("T")
 _PROCESS_COUNTS = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE")  # from torchrun, or from MPI
@@ -33,9 +31,8 @@ class Ranks:
         """The leader's value. The others wait for it."""
         return value
 
-    def joint_loss(self, recipe: Recipe) -> Callable[[Tensors], torch.Tensor]:
-        """The recipe's loss, whose gradients are averaged over the processes."""
-        return recipe.loss
+    def average(self, gradients: list[torch.Tensor]) -> None:
+        """Replace each by its mean over the processes."""
 
     def draw(self, step: int) -> int:
         """The number of this process's batch at a step."""
@@ -59,19 +56,11 @@ class _Launched(Ranks):
         distributed.broadcast_object_list(message, src=0, group=self._messages)
         return message[0]
 
-    def joint_loss(self, recipe: Recipe) -> Callable[[Tensors], torch.Tensor]:
-        return nn.parallel.DistributedDataParallel(_Loss(recipe), find_unused_parameters=True)
-
-
-class _Loss(nn.Module):
-    """torch averages gradients only across a module's `forward`, and a recipe may call several networks."""
-
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__()
-        self.networks, self._loss = recipe.networks, recipe.loss
-
-    def forward(self, batch: Tensors) -> torch.Tensor:
-        return self._loss(batch)
+    def average(self, gradients: list[torch.Tensor]) -> None:
+        joined = torch.cat([gradient.flatten() for gradient in gradients]) / self.count
+        distributed.all_reduce(joined)
+        for gradient, mean in zip(gradients, joined.split([g.numel() for g in gradients]), strict=True):
+            gradient.copy_(mean.view(gradient.shape))
 
 
 @cache

@@ -20,6 +20,7 @@ from uvea.training.loop import CHECKPOINT_FILE, fit
 from uvea.training.onnx_files import export, load_weights
 from uvea.training.ranks import current_ranks
 from uvea.training.recipe import Recipe
+from uvea.training.sample_sheets import FOLDER as PROGRESS_FOLDER
 
 _TERMS = (
     "For research use only, and not a medical device. The terms of its training data apply to it: "
@@ -34,7 +35,7 @@ def run(recipe_type: type[Recipe], job: Job, out: Path, minutes: float) -> Card:
     ranks = current_ranks()
     if not ranks.leads:
         job = replace(job, say=lambda message: None)
-    ours = (DRAFT_FOLDER, Path(CHECKPOINT_FILE).stem)
+    ours = (DRAFT_FOLDER, PROGRESS_FOLDER, Path(CHECKPOINT_FILE).stem)
     if ranks.from_leader(out.is_file() or any(path.stem not in ours for path in out.glob("[!.]*"))):
         raise UveaError(f"{out}: already holds a model or other files. Give a new or empty folder with -o.")
     torch.manual_seed(job.seed)
@@ -71,24 +72,26 @@ def _finish(recipe: Recipe, training: dict[str, Any], out: Path) -> Card:
     draft = out / DRAFT_FOLDER
     draft.mkdir(exist_ok=True)
     for name, network in recipe.networks.items():
-        export(network, draft / f"{name}.onnx")
+        if network.outputs:
+            export(network, draft / f"{name}.onnx")
     recipe.add_files(draft)
-    files = sorted(draft.glob("*.onnx"))
+    files, arrays = (sorted(draft.glob(f"*.{ending}")) for ending in ("onnx", "npy"))
     card = Card(
         task=job.task,
         method=job.method,
         version=f"{__version__}+{date.today():%Y%m%d}",
         description=recipe.description,
         networks={file.stem: sha256(file) for file in files},
+        arrays={file.stem: sha256(file) for file in arrays},
         settings=recipe.settings,
         training=training,
         limits=[*recipe.limits, _TERMS],
     )
     card.write(draft)
     model = Model(draft)
-    card = replace(card, figures=_plain(recipe.finish(model)), settings=model.settings)
+    card = replace(model.card, figures=_plain(recipe.finish(model)))
     card.write(draft)
-    for file in (*files, draft / CARD_FILE):
+    for file in (*files, *arrays, draft / CARD_FILE):
         file.replace(out / file.name)
     draft.rmdir()
     (out / CHECKPOINT_FILE).unlink(missing_ok=True)

@@ -19,8 +19,9 @@ from uvea.models import Model
 from uvea.models.folder import BUNDLED
 from uvea.models.logits import sigmoid
 from uvea.simulation import photograph
+from uvea.threads import in_threads
 from uvea.training.disc_set import load_discs
-from uvea.training.job import Job, chances, in_threads
+from uvea.training.job import Job, chances
 from uvea.training.networks import Classifier, Scale, backbone
 from uvea.training.onnx_files import load_weights
 from uvea.training.recipe import Batch, Recipe, Tensors, auc, masked_bce, stack

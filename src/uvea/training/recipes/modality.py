@@ -28,6 +28,18 @@ _BATCH = 48
 _SIMULATED_SCANS = 600  # of each modality
 
 
+class Describer(Classifier):
+    """Also pools its middle layers, by which `uvea audit` compares sets: textures, and what lies where."""
+
+    outputs = ("logits", "features")  # type: ignore[assignment]
+
+    def forward(self, pictures: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:  # type: ignore[override]
+        _, *middle, deepest = self.encoder(self.prepare(pictures))
+        textures = [pool(x, (2, 3)) for x in middle for pool in (torch.mean, torch.std)]
+        quarters = functional.avg_pool2d(middle[-1], self.size_px // 32).flatten(1)
+        return self.head(deepest), torch.cat([*textures, quarters], 1)
+
+
 class Modality(Recipe):
     description = "Tells fundus photographs, angiograms, AS-OCT, UBM, retinal OCT and other pictures apart."
     limits: ClassVar = [
@@ -52,7 +64,7 @@ class Modality(Recipe):
             raise UveaError(f"{job.names}: no fundus photograph to train on. Add a manifest of some.")
         self.scans: dict[tuple[str, int], np.ndarray] = {}
         encoder = backbone(job.method, job.start is None)
-        self.networks = nn.ModuleDict({"modality": Classifier(encoder, self.size_px, len(KINDS), Scale())})
+        self.networks = nn.ModuleDict({"modality": Describer(encoder, self.size_px, len(KINDS), Scale())})
         self.settings = {"size_px": self.size_px}
 
     def sample(self, rng: Generator) -> Batch:
@@ -105,7 +117,8 @@ class Modality(Recipe):
         if kind in ("asoct", "ubm"):
             key = (kind, int(rng.integers(_SIMULATED_SCANS)))
             if key not in self.scans:
-                scan = simulate_scan(kind, np.random.default_rng(key[1]), size_px=256)  # type: ignore[arg-type]
+                view = "patch" if key[1] % 8 == 0 else None
+                scan = simulate_scan(kind, np.random.default_rng(key[1]), size_px=256, view=view)  # type: ignore[arg-type]
                 self.scans[key] = find_content(as_image(scan.pixels).pixels).view(size_px)
             return self.scans[key]
         return find_content((retinal_oct if kind == "retinal_oct" else other_picture)(rng, size_px)).view(
@@ -113,7 +126,7 @@ class Modality(Recipe):
         )
 
     def loss(self, batch: Tensors) -> torch.Tensor:
-        logits = self.networks["modality"](batch["view"]).float()
+        logits = self.networks["modality"](batch["view"])[0].float()
         return functional.cross_entropy(logits, batch["kind"], label_smoothing=0.02)
 
     def finish(self, model: Model) -> dict[str, Any]:

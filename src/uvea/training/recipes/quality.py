@@ -16,7 +16,8 @@ from uvea.models import Model
 from uvea.models.logits import softmax
 from uvea.simulation import photograph
 from uvea.simulation.photograph import log_uniform
-from uvea.training.job import Job, chances, in_threads, load_views
+from uvea.threads import in_threads
+from uvea.training.job import Job, chances, load_views
 from uvea.training.networks import Classifier, Scale, backbone
 from uvea.training.recipe import Batch, Recipe, Tensors, auc, masked_bce, stack
 from uvea.training.views import Pose, jitter

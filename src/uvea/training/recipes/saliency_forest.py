@@ -16,7 +16,7 @@ from torch.nn import functional
 from uvea.errors import UveaError
 from uvea.fundus.quality import GRADES
 from uvea.fundus.saliency import saliency_features
-from uvea.training.job import in_threads
+from uvea.threads import in_threads
 from uvea.training.networks import Scale, conv_block
 from uvea.training.recipe import Batch, Tensors
 from uvea.training.recipes.quality import Quality

@@ -1,0 +1,1 @@
+"""Align two pictures of a retina, and know when that failed."""

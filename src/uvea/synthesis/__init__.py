@@ -1,0 +1,1 @@
+"""Synthetic images, and the tests that they are no copies of patients."""
