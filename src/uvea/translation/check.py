@@ -62,10 +62,10 @@ def compare(given: Anatomy, made: Anatomy) -> Check:
         reason = "the disc can be read in the input, but not in the output"
     elif made.disc and not made.unreadable and given.unreadable:
         reason = f"the output shows a cup that cannot be checked, because in the input {given.unreadable}"
-    elif figures.get("disc_shift_dd", 0) > _MAX_DISC_SHIFT_DD or figures.get("disc_dice", 1) < _MIN_DISC_DICE:
-        reason = "the output's disc has another place or outline"
     elif abs(figures.get("vcdr_change", 0)) > _MAX_VCDR_CHANGE:
         reason = f"the output changes VCDR by {figures['vcdr_change']:+.2f}"
+    elif figures.get("disc_shift_dd", 0) > _MAX_DISC_SHIFT_DD or figures.get("disc_dice", 1) < _MIN_DISC_DICE:
+        reason = "the output's disc has another place or outline"
     return Check(reason, figures)
 
 
