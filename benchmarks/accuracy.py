@@ -9,9 +9,7 @@ patients are used; a set that it never saw is used whole, and marked "left out".
 
 import argparse
 import io
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -27,6 +25,7 @@ from uvea.images import as_image, read_image, read_mask
 from uvea.images.read import DECODE_SIDE_PX
 from uvea.models import choose_models
 from uvea.tables.manifest import read_manifest
+from uvea.threads import in_threads
 
 SETS = {
     "modality": "odir refuge_crop eyeq les_av fives_sample ridb fa_isfahan70 "
@@ -35,15 +34,10 @@ SETS = {
     "disc": "refuge_field refuge_crop drishti_field origa palm",
     "crops": "refuge_field",
     "side": "odir origa chase_db1",
-    "glaucoma": "refuge_field refuge_crop acrima odir origa drishti_field gamma hrf",
+    "glaucoma": "refuge_field refuge_crop acrima odir origa gamma hrf sjchoi86",
     "stability": "gamma",
 }
 TASKS = {"crops": "disc", "side": "disc", "stability": "disc"}
-
-
-def in_threads(function: Callable, items: list) -> list:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(function, items))
 
 
 class Benchmark:
@@ -62,7 +56,7 @@ class Benchmark:
         for name in names:
             rows = read_manifest(self.data / name / "index.csv")
             rows = rows[rows["split"] == "val"] if name in seen else rows
-            results = in_threads(self.result, list(rows["file"]))
+            results = list(in_threads(self.result, rows["file"]))
             rows = rows.assign(result=results, answered=[result.status == "ok" for result in results])
             held_out = "validation" if name in seen else "left out"
             yield {"set": name, "held out": held_out, "images": len(rows)} | getattr(self, table)(rows)
@@ -94,7 +88,7 @@ class Benchmark:
                 mask, 256
             )
 
-        results, masks = zip(*in_threads(cropped, list(rows.itertuples())), strict=True)
+        results, masks = zip(*in_threads(cropped, rows.itertuples()), strict=True)
         answered = [result.status == "ok" for result in results]
         return self._outlines(pd.DataFrame({"result": results, "mask": masks, "answered": answered}))
 
@@ -141,7 +135,7 @@ class Benchmark:
                 for name, x in copies.items()
             }
 
-        table = pd.DataFrame(in_threads(changes, list(rows[rows["answered"]].head(40).itertuples())))
+        table = pd.DataFrame(in_threads(changes, rows[rows["answered"]].head(40).itertuples()))
         return {"images": len(table)} | {name: f"{x.mean():.3f}, {x.max():.3f}" for name, x in table.items()}
 
 

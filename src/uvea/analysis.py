@@ -45,6 +45,10 @@ class Result(AnteriorResult, FundusResult):
     spacing_y_mm: float | None = None
     refraction: Refraction | None = None
 
+    def with_scan(self, scan: AnteriorResult) -> Self:
+        graded = any(angle.status == "ok" for angle in scan.angles)
+        return replace(self, **vars(scan), status="ok" if graded else "ungradable")
+
     def with_scale_of(self, image: EyeImage) -> Self:
         x_mm, y_mm = image.spacing_mm or (None, None)
         refraction = image.refraction if self.modality == "asoct" else None
@@ -101,9 +105,7 @@ class Analyzer:
             from uvea.angle.scan import measure_scan  # a folder of photographs need not wait for it
 
             unsure = not image.modality and min(p["asoct"], p["ubm"]) > _SECOND_OPINION
-            scan = measure_scan(image, None if unsure else kind, self.models)
-            graded = any(angle.status == "ok" for angle in scan.angles)
-            return replace(row, **vars(scan), status="ok" if graded else "ungradable")
+            return row.with_scan(measure_scan(image, None if unsure else kind, self.models))
         if p["angiogram"] > 0.5:
             reason = "an angiogram, in which the cup cannot be read: use a colour or red-free photograph"
             box_px = field_box_px(image, content)

@@ -1,4 +1,5 @@
 import pytest
+from angle.phantom import wedge
 
 from uvea.angle.criteria import call_closure, call_mechanisms
 from uvea.angle.result import AngleResult
@@ -34,6 +35,14 @@ def test_the_combined_class(measures, mechanism, plateau):
     angle = judged(measures)
     assert (angle.mechanism, angle.plateau) == (mechanism, plateau)
     assert (angle.p_tpi > 0.5) == ("it750_mm" in measures)
+
+
+@pytest.mark.parametrize(("bow", "pb"), [(0.05, False), (0.28, None), (0.55, True)])
+def test_an_iris_that_runs_out_of_view_is_called_only_if_the_rest_cannot_matter(bow, pb):
+    (angle,) = wedge(recess=-0.5, bow=bow, box=(-2.6, -2.2, 3.0, 2.8)).measure().angles
+    assert angle.closed and angle.iris_curvature_mm is None
+    assert angle.least_curvature_mm < bow < angle.most_curvature_mm
+    assert (angle.p_pb if angle.p_pb is None else angle.p_pb >= 0.5) == pb
 
 
 def test_an_open_angle_has_no_mechanism():

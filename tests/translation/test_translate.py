@@ -11,10 +11,11 @@ from skimage.metrics import peak_signal_noise_ratio
 
 import uvea
 from uvea.fundus.geometry import draw_mask, middle
-from uvea.images import read_image
+from uvea.images import as_image, read_image
 from uvea.images.margins import find_content
 from uvea.models import Model
 from uvea.registration.result import Transform
+from uvea.review.apply import Analysed
 from uvea.translation import generate, translator
 
 
@@ -47,6 +48,14 @@ def test_portable_restores_the_disc_and_harmonizing_keeps_its_measures(retina, c
     assert result.harmonized and "generated" in result.note
     assert result.vcdr == pytest.approx(clean.vcdr, abs=0.05)
     assert result.p_gradable == uvea.analyze(portable).p_gradable
+
+
+def test_a_disc_that_is_nudged_in_review_is_scored_on_the_same_generated_picture(portable):
+    image, analyzer = as_image(portable), uvea.Analyzer(harmonize="portable")
+    analysed = Analysed(image, analyzer(image), analyzer.models)
+    nudged = analysed.marks | {"disc": (np.array(analysed.marks["disc"]) + 0.02).tolist()}
+    result = analysed.reviewed(nudged)[1]
+    assert result.harmonized and result.p_glaucoma == pytest.approx(analysed.automatic.p_glaucoma, rel=0.03)
 
 
 @pytest.mark.parametrize("size_px", [(301, 263), (1999, 2310)])

@@ -98,7 +98,7 @@ def _pb_within_bounds(angle: AngleResult) -> float | None:
     """Of an iris that runs out of view: called only if the unseen part could not change the call."""
     least, most = (
         MECHANISMS["pb"].score(replace(angle, iris_curvature_mm=bound))
-        for bound in (angle.least_curvature, angle.most_curvature)
+        for bound in (angle.least_curvature_mm, angle.most_curvature_mm)
     )
     if least is None or most is None:
         return None

@@ -50,8 +50,8 @@ def measure_iris(marks: Landmarks, sheet: Sheet) -> None:
     ):
         # The rest of an arch can only raise it, and a circular one by the square of the length at most.
         bow_mm = _curvature_mm(iris.back)
-        sheet["least_curvature"] = bow_mm
-        sheet["most_curvature"] = max(bow_mm, 0) * max(_LONG_IRIS_MM / seen_mm, 1) ** 2 + _BOW_ERROR_MM
+        sheet["least_curvature_mm"] = bow_mm
+        sheet["most_curvature_mm"] = max(bow_mm, 0) * max(_LONG_IRIS_MM / seen_mm, 1) ** 2 + _BOW_ERROR_MM
 
 
 def _crossing(surface: np.ndarray, centre: np.ndarray, radius_mm: float) -> np.ndarray:

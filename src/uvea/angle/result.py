@@ -94,8 +94,8 @@ class AngleResult(_Row):
     contact_gap_mm: float | None = None  # tissues nearer than this were taken to touch
 
     # Not columns. The bounds of `iris_curvature_mm`, where the pupil is out of view and it is blank.
-    least_curvature: float | None = field(default=None, repr=False)
-    most_curvature: float | None = field(default=None, repr=False)
+    least_curvature_mm: float | None = field(default=None, repr=False)
+    most_curvature_mm: float | None = field(default=None, repr=False)
     # The reason for each blank field, and (x, y) paths in input pixels for a report to draw.
     missing: Mapping[str, str] = field(default_factory=dict, repr=False)
     drawings_px: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)

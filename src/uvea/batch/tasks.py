@@ -115,8 +115,8 @@ def read_frame(source: "ImageFile", task: Task) -> "EyeImage":
     return replace(image, file=task.file, **facts)
 
 
-def row_of(image: "EyeImage", result: "Result") -> Row:
-    row = rounded(result.with_scale_of(image).columns())
+def row_of(result: "Result") -> Row:
+    row = rounded(result.columns())
     if result.angles:
         row["angles"] = [rounded(angle.columns()) for angle in result.angles]
         row |= scan_summary(row["angles"])
@@ -126,7 +126,7 @@ def row_of(image: "EyeImage", result: "Result") -> Row:
 def reviewed_row(analysed: "Analysed", edit: record.Edit | None) -> tuple["EyeImage", "Result", Row]:
     """The row as an edit leaves it. It then holds the model's own row under `automatic`."""
     image, result = analysed.image, analysed.automatic
-    automatic = row_of(image, result)
+    automatic = row_of(result)
     if edit is None:
         return image, result, automatic
     if edit.marks["modality"] != result.modality:
@@ -134,7 +134,7 @@ def reviewed_row(analysed: "Analysed", edit: record.Edit | None) -> tuple["EyeIm
         return image, result, automatic | {"note": note}
     image, result = analysed.reviewed(edit.marks, rejected=edit.action == "rejected")
     said = {"review": edit.action, "reviewer": edit.reviewer, "reviewed_at": edit.time}
-    return image, result, row_of(image, result) | said | {"automatic": automatic}
+    return image, result, row_of(result) | said | {"automatic": automatic}
 
 
 def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
@@ -156,7 +156,7 @@ def _measure(source: "ImageFile", task: Task, settings: Settings) -> Outcome:
         if "review" in row:
             row["labels"], files = label_files(stem, image, result)
     else:
-        row = row_of(image, result)
+        row = row_of(result)
     if "view" in settings.extras and result.modality:
         row["view"] = name
         pictures = scan_pictures(image, result) if result.angles else fundus_pictures(image, result)

@@ -10,6 +10,7 @@ from uvea.images.encode import is_grey
 from uvea.images.margins import Content
 from uvea.images.window import Window
 from uvea.models import Model
+from uvea.models.logits import sigmoid
 
 STRIDE_PX = 16  # the network takes any multiple of this
 _GLANCE_PX = 256
@@ -82,7 +83,7 @@ def _planes(content: Content, size_px: int, bright: bool) -> np.ndarray:
 
 
 def _probability(model: Model, planes: np.ndarray) -> np.ndarray:
-    return np.asarray((0.5 + 0.5 * np.tanh(model.run("vessels", planes[None])[0][0, 0] / 2)) * planes[-1])
+    return np.asarray(sigmoid(model.run("vessels", planes[None])[0][0, 0]) * planes[-1])
 
 
 def has_bright_vessels(model: Model, content: Content) -> bool:

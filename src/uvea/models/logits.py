@@ -4,7 +4,7 @@ import numpy as np
 
 
 def sigmoid(logits: np.ndarray | float) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(np.asarray(logits, float) / 2)
+    return 0.5 + 0.5 * np.tanh(np.asarray(logits) / 2)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from uvea.registration.search import Patterns, candidates
 
 _MIN_AGREEMENT, _SURE_AGREEMENT = 0.5, 0.7
 _MAX_UNCERTAINTY = 0.008  # field units: 4 px in 1024
+_MIN_DICE = 0.55
 _MAX_ADRIFT = 0.08
 _ROUNDS = 4
 _MAX_STRETCH = 1.45
@@ -57,7 +58,8 @@ def align(fixed: Retina, ours: Patterns, moving: Retina, theirs: Patterns) -> Al
     detail = Patches(fixed, moving, (fixed.detail, moving.detail), _DETAIL_REACH_PX)
     best = settle(detail, best.mapping, 4) or best
     region, shared = compare_fields(fixed, moving, best.mapping)
-    if not len(region):
+    # Round any two discs a few thick vessels can be made to match, but then the rest lie apart.
+    if not len(region) or (agreement.share < _SURE_AGREEMENT and shared["vessel_dice"] < _MIN_DICE):
         return Alignment(_UNLIKE, figures=figures)
     uncertainty = float(np.quantile(best.uncertainty(region), 0.9))
     radius_px = fixed.square[1]

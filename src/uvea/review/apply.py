@@ -24,6 +24,7 @@ from uvea.images.spacing import checked_spacing
 from uvea.models import Model
 from uvea.review.outlines import checked_outlines
 from uvea.review.record import Marks
+from uvea.translation.generate import generate
 
 _OF_THE_PICTURE = (
     "modality",
@@ -34,6 +35,7 @@ _OF_THE_PICTURE = (
     "quality",
     "quality_problems",
     "field_box_px",
+    "harmonized",
 )  # and not of its outlines
 _SAME_PX = 0.01  # processors differ in their last digits
 
@@ -99,7 +101,7 @@ class Analysed:
         }
         image = replace(self.image, **{name: value for name, value in stated.items() if value})
         if rejected:
-            return image, self._withdrawn("rejected in review")
+            return image, self._withdrawn("rejected in review").with_scale_of(image)
         if "spurs" in marks:
             return image, self._scan(image, marks)
         if _same_outlines(marks, self.marks):
@@ -140,6 +142,8 @@ class Analysed:
     def _as_scored(self) -> tuple[Content, bool]:
         """Whether the picture is mirrored goes by its anatomy, which a stated side need not match."""
         content = find_content(self.image.pixels)
+        if self.automatic.harmonized:
+            content = content.of(generate(self.models["translation"], self.image.pixels, content))
         if self.automatic.shown_eye:
             return content, self.automatic.shown_eye == "L"
         return content, find_disc(self.models["disc"], content)[1] < 0.5
@@ -154,8 +158,7 @@ class Analysed:
             if _same(marks["spurs"].get(side), self.marks["spurs"][side])
         }
         scan = measure_tracing(image, replace(tracing, confidence=unmoved), modality, self.models)
-        graded = any(angle.status == "ok" for angle in scan.angles)
-        return replace(self.automatic, **vars(scan), status="ok" if graded else "ungradable")
+        return self.automatic.with_scan(scan).with_scale_of(image)
 
 
 def tracing_of(marks: Marks) -> Tracing:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from uvea.models.logits import sigmoid
+
 STEP_MM = 0.005
 R_MM = np.arange(2400) * STEP_MM
 NOWHERE_MM = 40.0  # deeper than any scan
@@ -324,7 +326,3 @@ def smooth(curve: np.ndarray, width_mm: float) -> np.ndarray:
 
 def bell(x: np.ndarray) -> np.ndarray:
     return np.exp(-np.minimum(x * x, 30))  # capped, because subnormal numbers are slow
-
-
-def sigmoid(x: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(x / 2)

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from uvea.angle.result import Label
-from uvea.simulation.anatomy import X_MM, Eye, bell, sigmoid
+from uvea.models.logits import sigmoid
+from uvea.simulation.anatomy import X_MM, Eye, bell
 from uvea.simulation.framing import Frame
 from uvea.simulation.styles import Style
 from uvea.simulation.tissue import Tissue, power

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from uvea.angle.result import Label
-from uvea.simulation.anatomy import NOWHERE_MM, R_MM, STEP_MM, X_MM, Eye, bell, mirror_join, sigmoid
+from uvea.models.logits import sigmoid
+from uvea.simulation.anatomy import NOWHERE_MM, R_MM, STEP_MM, X_MM, Eye, bell, mirror_join
 from uvea.simulation.framing import Frame
 from uvea.simulation.styles import Style
 

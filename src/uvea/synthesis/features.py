@@ -13,10 +13,14 @@ FEATURES = (
 
 def features(model: Model, pixels: np.ndarray) -> np.ndarray:
     """Of a square picture, grey or RGB."""
-    size_px = model.settings["size_px"]
+    return model.run("modality", as_input(pixels, model.settings["size_px"]))[1][0]
+
+
+def as_input(pixels: np.ndarray, size_px: int) -> np.ndarray:
+    """A batch of one RGB picture."""
     way = cv2.INTER_AREA if len(pixels) > size_px else cv2.INTER_LINEAR
     view = np.atleast_3d(cv2.resize(pixels, (size_px, size_px), interpolation=way))
-    return model.run("modality", np.repeat(view, 3 // view.shape[2], axis=2)[None])[1][0]
+    return np.repeat(view, 3 // view.shape[2], axis=2)[None]
 
 
 def standardised(real: np.ndarray, synthetic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -82,8 +82,8 @@ class Desk:
         """Measure what is being dragged, and store nothing."""
         opened = self._open(id)
         marks = _marks(opened.analysed, self._history(opened.entry, opened.sha256))
-        image, result = opened.analysed.reviewed(opened.analysed.redrawn(marks, drawn))
-        return {"row": row_of(image, result), "drawings": _drawings(result)}
+        result = opened.analysed.reviewed(opened.analysed.redrawn(marks, drawn))[1]
+        return {"row": row_of(result), "drawings": _drawings(result)}
 
     def edit(self, id: str, action: Action, reviewer: str, drawn: Marks, after: int) -> dict[str, Any]:
         """Store an edit made `after` so many others. It is on the disk when this returns."""
@@ -99,7 +99,7 @@ class Desk:
             marks = analysed.redrawn(marks, drawn)
             analysed.reviewed(marks)  # what cannot be measured must not be stored
             action = "accepted" if marks == analysed.marks else "corrected"
-        automatic = row_of(analysed.image, analysed.automatic)
+        automatic = row_of(analysed.automatic)
         place = entry.path, entry.frame, opened.sha256
         history = self.results.record.add(history, place, action, reviewer.strip(), marks, automatic)
         self.results.changed(entry)

@@ -86,6 +86,7 @@ class Anterior(Recipe):
     description = "Outlines cornea and sclera, iris, ciliary body and lens, and finds the scleral spurs."
     limits: ClassVar = [
         f"Closure and its mechanisms are called from its outlines by {GEOMETRIC}.",
+        "Training also draws a new simulated eye at every step, which the counts of images leave out.",
         "Closed angles, and all that UBM shows behind the iris, are learnt from simulated scans unless the "
         "training data labels real ones.",
         "Not for eyes after laser treatment or surgery, or with a dilated pupil, a torn iris or uveitis: the "

@@ -14,6 +14,7 @@ from uvea.images.window import Window
 from uvea.models import Model
 from uvea.simulation import photograph
 from uvea.synthesis.crops import SCANS
+from uvea.synthesis.features import as_input
 from uvea.training.crop_set import load_crops
 from uvea.training.job import Job, chances
 from uvea.training.networks import Classifier, Standardise, backbone
@@ -79,7 +80,4 @@ class PublishedCrops(Crops):
 
 def crop_score(model: Model, pixels: np.ndarray) -> float:
     """The log-odds of the second class."""
-    size_px = model.settings["size_px"]
-    way = cv2.INTER_AREA if len(pixels) > size_px else cv2.INTER_LINEAR
-    view = np.atleast_3d(cv2.resize(pixels, (size_px, size_px), interpolation=way))
-    return float(model.run("crops", np.repeat(view, 3 // view.shape[2], axis=2)[None])[0][0, 0])
+    return float(model.run("crops", as_input(pixels, model.settings["size_px"]))[0][0, 0])
