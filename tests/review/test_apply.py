@@ -116,6 +116,16 @@ def test_a_ruler_gives_what_a_stated_spacing_gives_and_a_wrong_one_nothing(analy
     assert redrawn(unscaled, spacing_mm=np.multiply(truth.spacing_mm, 6)).angles[0].aod500_mm is None
 
 
+def test_a_refused_scale_stays_refused_when_a_spur_is_taken_away(analyse):
+    options = {"view": "chamber", "style": "oct_averaged", "refraction": "corrected", "artefacts": False}
+    true = simulate_scan("asoct", np.random.default_rng(1), **options)
+    facts = {"modality": "asoct", "refraction": "corrected"}
+    for factor in (1, 0.65):
+        both = analyse(true.pixels, spacing_mm=tuple(np.multiply(true.spacing_mm, (factor, 1))), **facts)
+        left = redrawn(both, spurs=both.marks["spurs"] | {"right": None}).angles[0]
+        assert (left.aod500_mm is None) == ("chamber width" in left.reason) == (factor != 1)
+
+
 def test_a_cup_dragged_anywhere_ends_inside_its_disc():
     rng = np.random.default_rng(0)
     for _ in range(20):

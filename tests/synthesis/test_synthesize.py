@@ -12,6 +12,7 @@ from uvea.angle.measure import measure_anterior
 from uvea.images import read_mask
 from uvea.models import Model
 from uvea.models.folder import sha256
+from uvea.simulation.scan_set import write_scans
 from uvea.synthesis.fingerprints import detail_map, fingerprints, likeness
 from uvea.synthesis.sampler import Sampler
 from uvea.tables.manifest import read_manifest
@@ -27,6 +28,7 @@ def test_an_image_depends_on_its_seed_and_number_alone_and_says_what_it_is(made,
         assert command("synthesize", "angles", "-n", 2, "--seed", seed, "-o", tmp_path / str(seed))[0] == 0
         again = read_manifest(tmp_path / str(seed) / "index.csv")
         assert np.array_equal(Image.open(again["file"][1]), Image.open(made["file"][1])) == (seed == 3)
+    assert made["iris_curvature_mm"].min() < 0 < made["iris_curvature_mm"].max()
     assert made["closed"].tolist() == [0, 1] * 10
     assert "Synthetic" in Image.open(made["file"][0]).info["Description"]
     assert "Synthetic" in uvea.analyze(made["file"][0]).note
@@ -123,6 +125,16 @@ def audited(real, others, folder, command):
 def test_the_audit_finds_planted_copies_of_patches_and_accuses_no_other(retina, tmp_path, command):
     patches = [retina[y : y + 128, x : x + 128] for y in range(128, 640, 128) for x in range(128, 640, 128)]
     assert audited(patches[:11], patches[11:], tmp_path, command)["copies"] == 12
+
+
+def test_a_whole_scan_left_among_synthetic_angles_is_found(made, tmp_path):
+    options = {"size_px": 600, "view": "chamber", "styles": ["oct_averaged"], "artefacts": False}
+    real = write_scans("asoct", tmp_path / "real", count=3, **options)
+    leaked = read_manifest(real)["file"][1]
+    pd.DataFrame({"file": [*made["file"][:4], leaked]}).to_csv(tmp_path / "share.csv", index=False)
+    assert uvea.audit(real, tmp_path / "share.csv", tmp_path / "out").facts["real"] == 6
+    last = pd.read_csv(tmp_path / "out/nearest.csv").iloc[-1]
+    assert (last["nearest"], last["copy"]) == (leaked, 1)
 
 
 def test_the_audit_tells_copies_from_other_real_eyes_on_one_camera(data, tmp_path, command):

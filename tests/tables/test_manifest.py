@@ -32,7 +32,7 @@ def test_known_columns_are_typed_and_others_kept(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("image,eye\na.jpg,L", "no column 'file'.*image, eye"),
+        ("photo,eye\na.jpg,L", "no column 'file'.*photo, eye"),
         ("file,eye\na.jpg,both", "row 2 has 'both' in 'eye'.*L, OS"),
         ("file,glaucoma\na.jpg,2", "1/0 or yes/no"),
         ("file,spacing_x_mm\na.jpg,0", "row 2 has spacing_x_mm of 0"),
@@ -60,3 +60,9 @@ def test_usual_headings_are_known_and_a_patient_has_one_spelling(tmp_path):
     (tmp_path / "index.csv").write_text("file,Patient ID,Laterality\na,ab0,OD\nb,AB0,OS\n")
     manifest = read_manifest(tmp_path / "index.csv")
     assert manifest[["patient", "eye"]].to_numpy().tolist() == [["ab0", "R"], ["ab0", "L"]]
+
+
+def test_a_clinics_own_headings_stand_for_file_and_label(tmp_path):
+    (tmp_path / "sheet.csv").write_text("Image name,Glaucoma?\na.jpg,yes\n")
+    rows = read_manifest(tmp_path / "sheet.csv")
+    assert rows.to_dict("records") == [{"file": str(tmp_path / "a.jpg"), "glaucoma": 1.0}]

@@ -111,6 +111,13 @@ def test_no_cup_is_made_up_for_a_disc_that_is_burnt_out(retina, clean, monkeypat
     assert uvea.analyze(burnt, harmonize="portable").vcdr is None
 
 
+def test_a_disc_that_is_half_white_is_not_painted_over(retina, clean):
+    disc = clean.disc_outline_px
+    half = draw_mask(middle(disc) + 0.72 * (disc - middle(disc)), None, (768, 768)) > 0
+    made = uvea.translate("portable", np.where(half[..., None], np.uint8(245), retina))
+    assert made.status == "withheld" and "burnt out" in made.reason
+
+
 def test_the_command_gives_every_file_a_row_and_marks_what_it_made(retina, tmp_path, command):
     for name in ("a/=eye.jpg", "b/=EYE.png"):
         (tmp_path / name).parent.mkdir()
@@ -178,6 +185,18 @@ def test_simulated_shots_register_onto_their_exact_transforms(retina, clean, tmp
         assert uvea.register(row.fixed, shot).apply(points) == pytest.approx(true.to_fixed(points), abs=1)
         centre = np.argwhere(read_image(tmp_path / "one" / row.mask).pixels[..., 0]).mean(axis=0)[::-1]
         assert true.to_fixed(centre[None])[0] == pytest.approx((clean.disc_x_px, clean.disc_y_px), abs=2)
+
+
+def test_shots_are_of_photographs_alone_and_their_manifest_can_be_translated(retina, tmp_path, command):
+    (photos := tmp_path / "photos").mkdir()
+    Image.fromarray(retina).save(photos / "eye.png")
+    Image.fromarray(skimage.data.coffee()).save(photos / "coffee.png")
+    (photos / "cut.jpg").write_bytes(b"\xff\xd8\xff\xe0")
+    status, _, said = command("simulate", "camera", photos, "--size", 384, "-o", tmp_path / "shots")
+    assert status == 1 and "coffee.png" in said and "cut.jpg" in said
+    assert pd.read_csv(shots := tmp_path / "shots/index.csv")["fixed"].tolist() == [str(photos / "eye.png")]
+    assert command("translate", "portable", shots, "-o", tmp_path / "out")[0] == 0
+    assert pd.read_csv(tmp_path / "out/index.csv")["vessels_kept"].item() > 0.8
 
 
 def test_the_experiment_agrees_with_figures_worked_out_by_hand(retina, clean, portable, tmp_path, command):

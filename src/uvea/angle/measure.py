@@ -46,6 +46,7 @@ def measure_anterior(
     visible: np.ndarray | None = None,
     contact_gap_mm: float = CONTACT_GAP_MM,
     apparent_mm: tuple[float, float] | None = None,
+    span_px: np.ndarray | None = None,
 ) -> AnteriorResult:
     """Measure each angle, and the chamber when both are in view.
 
@@ -63,13 +64,14 @@ def measure_anterior(
         contact_gap_mm: Tissues nearer than this touch. Raised to 0.6 pixels in a coarse scan.
         apparent_mm: The spacing that the anatomy suggests. It checks `spacing_mm`, or stands in for it to
             call closure. No length is ever reported from it.
+        span_px: (x, y) from spur to spur, roughly. It checks `spacing_mm` when one of them is None.
     """
     spurs = _checked(mask, spurs_px, modality, spacing_mm, refraction, visible, contact_gap_mm)
     ubm = modality == "ubm"
     labels = [Label.WALL, Label.IRIS, Label.LENS, *([Label.CILIARY_BODY] if ubm else [])]
     outlines_px = trace_outlines(mask, None if visible is None else visible.astype(bool, copy=False), labels)
     space, doubt = _choose_space(
-        outlines_px[Label.WALL], spurs, spacing_mm, apparent_mm, "corrected" if ubm else refraction
+        outlines_px[Label.WALL], spurs, spacing_mm, apparent_mm, span_px, "corrected" if ubm else refraction
     )
 
     measures = [name for name in ANGLE_MEASURES if ubm or name not in UBM_ONLY_MEASURES]
@@ -151,11 +153,14 @@ def _choose_space(
     spurs_px: Mapping[Side, np.ndarray],
     spacing_mm: scale.Spacing | None,
     apparent_mm: scale.Spacing | None,
+    span_px: np.ndarray | None,
     refraction: Refraction | None,
 ) -> tuple[_Space | None, str | None]:
     """The space to work in, and the reason if its millimetres must not be reported."""
     problem = (
-        _NO_SCALE if spacing_mm is None else scale.scale_problem(wall_px, spurs_px, spacing_mm, apparent_mm)
+        _NO_SCALE
+        if spacing_mm is None
+        else scale.scale_problem(wall_px, spurs_px, spacing_mm, apparent_mm, span_px)
     )
     if spacing_mm is None or problem:
         working_mm = apparent_mm or scale.working_spacing(wall_px, spurs_px)

@@ -113,6 +113,7 @@ class Tracing:
     # The network's, for a spur that no person has placed.
     guesses_px: Mapping[Side, np.ndarray] = field(default_factory=dict)
     confidence: Mapping[Side, float] = field(default_factory=dict)
+    span_px: np.ndarray | None = None  # from spur to spur: taking one away must not excuse a wrong scale
 
     @property
     def step_px(self) -> np.ndarray:

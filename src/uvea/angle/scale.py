@@ -27,14 +27,18 @@ _POSSIBLE_MM = {
 
 
 def scale_problem(
-    wall_px: list[Ring], spurs_px: Mapping[Side, np.ndarray], spacing_mm: Spacing, apparent_mm: Spacing | None
+    wall_px: list[Ring],
+    spurs_px: Mapping[Side, np.ndarray],
+    spacing_mm: Spacing,
+    apparent_mm: Spacing | None,
+    span_px: np.ndarray | None,
 ) -> str | None:
     """Why a spacing is refused, or None."""
     stated = "the pixel spacing"
     finest_mm, coarsest_mm = SPACING_RANGE_MM
     if not finest_mm <= min(spacing_mm) <= max(spacing_mm) <= coarsest_mm:
         return f"{stated} is outside {finest_mm} to {coarsest_mm} mm: check the spacing and its unit"
-    for length_mm, (what, least_mm, _, most_mm) in _yardsticks(wall_px, spurs_px, spacing_mm):
+    for length_mm, (what, least_mm, _, most_mm) in _yardsticks(wall_px, spurs_px, spacing_mm, span_px):
         if not least_mm <= length_mm <= most_mm:
             return (
                 f"{stated} makes the {what} {length_mm:.2f} mm, where an eye has {least_mm} to {most_mm}: "
@@ -74,12 +78,17 @@ def refraction_doubt(cct_mm: float | None, refraction: Refraction | None) -> str
 
 
 def _yardsticks(
-    wall_px: list[Ring], spurs_px: Mapping[Side, np.ndarray], spacing: Spacing
+    wall_px: list[Ring],
+    spurs_px: Mapping[Side, np.ndarray],
+    spacing: Spacing,
+    span_px: np.ndarray | None = None,
 ) -> list[tuple[float, tuple[str, float, float, float]]]:
     """Lengths that vary little between eyes, the steadiest first."""
     found = []
     if len(spurs_px) == 2:
-        found.append((float(np.hypot(*((spurs_px["right"] - spurs_px["left"]) * spacing))), _WIDTH))
+        span_px = spurs_px["right"] - spurs_px["left"]
+    if span_px is not None:
+        found.append((float(np.hypot(*(span_px * spacing))), _WIDTH))
     thicknesses = [
         _wall_thickness(nearest_ring(wall_px, spur), spur, spacing) for spur in spurs_px.values() if wall_px
     ]

@@ -91,6 +91,7 @@ def _measure(
         refraction=image.refraction,
         visible=tracing.visible,
         apparent_mm=tuple(step_px * tracing.apparent_mm),
+        span_px=None if tracing.span_px is None else tracing.span_px / step_px,
     )
 
     angles = []

@@ -1,7 +1,7 @@
 """Files and folders in, a folder of generated pictures out."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from uvea.batch.pool import WorkerLostError, local_workers
 from uvea.csv_text import csv_bytes
 from uvea.errors import UveaError
 from uvea.export.table import Row, rounded
-from uvea.images.find import find_files
+from uvea.images.find import TABLE_ENDINGS, find_files
 from uvea.output_folder import INDEX, Progress, output_folder, plain_stem
 
 _IMAGES = "generated"
@@ -26,7 +26,7 @@ def translate_folder(
     workers: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> list[Row]:
-    """Translate every image under `inputs` on all cores, and give the rows that go into `out`/index.csv.
+    """Translate the images of files, folders and manifests on all cores, and give the rows of index.csv.
 
     Every file gets a row. One whose `status` is not ok has a `reason`, and no picture.
     """
@@ -40,11 +40,11 @@ def translate_folder(
         closing(local_workers(workers, partial(_prepare, *chosen))) as pool,
     ):
         columns = pool.submit(_prepare, *chosen)
-        found = (sorted(find_files(path, ignore=folder.wrote)) for path in paths)
+        found = (_files(path, folder.wrote) for path in paths)
         files = list(dict.fromkeys(file for each in found for file in each))
         names = list(_names(files))
         header = ["file", "output", *columns.result()]
-        folder.claim([INDEX, *names], files)
+        folder.claim([INDEX, *names], [*files, *map(Path, paths)])
         progress(0, len(files))
         try:
             for file, name, future in zip(
@@ -64,6 +64,15 @@ def translate_folder(
         finally:
             folder.write(INDEX, csv_bytes(header, rows))
     return rows
+
+
+def _files(path: PathLike, ignore: Callable[[str], bool]) -> list[str]:
+    if Path(path).suffix.lower() not in TABLE_ENDINGS:
+        return sorted(find_files(path, ignore=ignore))
+    from uvea.tables.manifest import list_images
+
+    rows = list_images([path], pairs=True).reindex(columns=["moving", "file"]).astype(object)
+    return rows["moving"].fillna(rows["file"]).dropna().tolist()
 
 
 def _names(files: list[str]) -> Iterator[str]:

@@ -21,4 +21,4 @@ def models(
     from uvea.models import Model, bundled_names
     from uvea.models.describe import describe
 
-    print("\n\n".join(describe(Model(name).card) for name in names or bundled_names()))
+    print("\n\n".join(describe(Model(name).card, name) for name in names or bundled_names()))

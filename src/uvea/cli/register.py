@@ -61,6 +61,6 @@ def register(
     else:
         say(f"Aligned: overlap {row['overlap']:.0%}, vessel Dice {row['vessel_dice']:.2f}.")
         if "vcdr_change" in row:
-            say(f"VCDR, moving minus fixed: {row['vcdr_change']:+.2f} ± {1.96 * row['vcdr_change_sd']:.2f}")
+            say(f"VCDR, moving minus fixed: {row['vcdr_change']:+z.2f} ± {1.96 * row['vcdr_change_sd']:.2f}")
     say(f"  Manifest  {done.index}", *([f"  Report    {done.report}"] if done.report else []))
     raise typer.Exit(1 if counts["failed"] or not (pairs or counts["ok"]) else 0)

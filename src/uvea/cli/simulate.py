@@ -120,9 +120,13 @@ def camera(
     from uvea.simulation.camera_set import write_shots
 
     options: dict[str, Any] = {"cameras": cameras, "size_px": size, "pose": pose, "repeats": repeats}
+    errors: list[Any] = []
     with progress_bar("Simulating") as progress:
-        index = write_shots(inputs or (), out, count=count, seed=seed, progress=progress, **options)
-    say(f"The manifest is {index}")
+        index = write_shots(
+            inputs or (), out, count=count, seed=seed, progress=progress, left_out=errors.append, **options
+        )
+    say(*dict.fromkeys(f"Left out {error}" for error in errors), f"The manifest is {index}")
+    raise typer.Exit(1 if any(error.status == "failed" for error in errors) else 0)
 
 
 def _write(modality: Any, out: Path, count: int, **options: Any) -> None:

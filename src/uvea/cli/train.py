@@ -60,5 +60,5 @@ def train(
     )
     if os.getenv("RANK", "0") != "0":  # under `accelerate launch`, one process speaks for all
         return
-    print(describe(card))
+    print(describe(card, str(out)))
     say(f"Use it with: {_USES.get(task, 'uvea analyze PHOTOS -o OUT --model {}').format(out)}")

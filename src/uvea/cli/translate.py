@@ -14,7 +14,7 @@ def translate(
     translator: Annotated[
         str, typer.Argument(metavar="MODEL", help="portable, angiogram, or a folder that you trained.")
     ],
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT", help="Image files, or folders of them.")],
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT", help="Image files, folders or manifests.")],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for the pictures.")],
     model: Models = None,
     workers: Workers = None,

@@ -61,10 +61,11 @@ def audit(
         progress(next(done), len(ours.rows) + len(theirs.rows))
 
     known = _see_all(ours, advance)
-    if not known:
+    if all(each.uncut for each in known):
         raise UveaError(f"{real}: no angle was found in these scans. Mark the spurs in a manifest.")
     finder = CopyFinder([each.evidence for each in known])
-    by_chance = finder.between(ours.rows["patient"].to_numpy()[[each.row for each in known]])
+    patients = ours.rows["patient"].to_numpy()[[each.row for each in known]]
+    by_chance = finder.between(patients, np.flatnonzero([not each.uncut for each in known]))
     threshold = copy_threshold(by_chance)
     searched = list(_search_all(theirs, finder, advance))
     table = pd.DataFrame([_row(each, theirs, ours, known, threshold) for each in searched])
@@ -79,15 +80,23 @@ def audit(
     figures["copied"] = stats.proportion(judged)
     readable = theirs.rows.loc[[each.row for each in searched if each.nearest]]
     biometry, biometry_tables = compare_biometry(ours.rows, readable, modality)
-    facts = {"real": len(known), "synthetic": len(table), "failed": len(table) - len(judged)}
+    facts = {
+        "real": sum(not each.uncut for each in known),
+        "synthetic": len(table),
+        "failed": len(table) - len(judged),
+    }
     facts |= {"copies": int(judged.sum())}
     findings = Findings(
         title="Audit",
         subject="synthetic images against real ones",
-        summary=f"{judged.sum():,} of {len(judged):,} synthetic images copy one of {len(known):,} real ones.",
+        summary=f"{judged.sum():,} of {len(judged):,} synthetic images copy one of "
+        f"{len({each.row for each in known}):,} real ones.",
         figures={"": figures, **biometry},
         facts={**facts, "copy_distance": round(1 - threshold, 4), "features": FEATURES, "modality": modality},
-        tiles=[(_LABELS[name].partition(":")[0], *rounded(each)) for name, each in figures.items()],
+        tiles=[
+            ("Copies", f"{judged.sum():,}", ""),
+            *((_LABELS[name].partition(":")[0], *rounded(figures[name])) for name in list(figures)[:-1]),
+        ],
         tables=[estimates_table("The two sets", {"value": figures}, _LABELS), *biometry_tables],
         notes=list(_notes(facts, ours, sets, by_chance, threshold)),
         plots=[
@@ -173,7 +182,7 @@ def _notes(
     )
     yield "Finding no copy does not prove that a set is anonymous."
     if real.cut:
-        yield "The real scans were cut into angles, as training cuts them."
+        yield f"The real scans were cut into {facts['real']:,} angles, and also searched whole."
     if facts["real"] < _FEW:
         yield f"Only {facts['real']} real pictures: the figures are rough, and so few invite copying."
     if facts["failed"]:

@@ -35,6 +35,7 @@ class Seen:
     part: int
     evidence: Evidence = field(repr=False)
     features: np.ndarray | None = field(repr=False)  # of a sample of a large set
+    uncut: bool  # the whole of a scan whose angles stand for it, but which could be copied too
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +51,13 @@ class ImageSet:
             contents = self._contents(row)
         except ImageError as error:
             return error
-        return [
-            Seen(row.Index, n, evidence(each), self._features(row, each)) for n, each in enumerate(contents)
-        ]
+        seen = []
+        for part, each in enumerate(contents):
+            uncut = self.cut and part == 0
+            seen.append(
+                Seen(row.Index, part, evidence(each), None if uncut else self._features(row, each), uncut)
+            )
+        return seen
 
     def view(self, row: int, part: int, size_px: int) -> np.ndarray:
         return self._contents(next(self.rows.loc[[row]].itertuples()))[part].view(size_px)
@@ -61,10 +66,11 @@ class ImageSet:
         image = read_image(row.file, min_side_px=DECODE_SIDE_PX if self.cut else _READ_PX)
         if row.unlisted and is_flat_artwork(image.pixels):
             return []
-        if not self.cut:
-            return [steady_content(image.pixels)]
-        crops = angle_crops(self.models["anterior"], image, _READ_PX, stated_marks(row, image), False)
-        return [steady_content(np.repeat(crop.pixels, 3, axis=2)) for crop in crops]
+        pictures = [image.pixels]
+        if self.cut:
+            crops = angle_crops(self.models["anterior"], image, _READ_PX, stated_marks(row, image), False)
+            pictures += [np.repeat(crop.pixels, 3, axis=2) for crop in crops]
+        return list(map(steady_content, pictures))
 
     def _features(self, row: Any, content: Content) -> np.ndarray | None:
         return (

@@ -22,7 +22,8 @@ from uvea.images import EyeImage, ImageError, read_image
 from uvea.images.margins import find_content
 from uvea.images.read import DECODE_SIDE_PX
 from uvea.images.window import Window
-from uvea.models import Model, bundled_names
+from uvea.models import Model
+from uvea.models.folder import BUNDLED
 from uvea.registration.pair import transform_between
 from uvea.registration.result import Transform
 from uvea.registration.warp import warp
@@ -80,8 +81,8 @@ def camera_experiment(
     if every_patient and model is None:
         raise UveaError("A model that is trained here has seen most patients. Leave out --every-patient.")
     rows = read_pairs([manifest], say).dropna(subset=["moving", "fixed"])
-    bundled = model is not None and str(model) in bundled_names() and not Path(model).is_dir()
-    if not (every_patient or bundled):
+    listed = len(rows)
+    if not every_patient and (model is None or Model(Path(model)).folder.parent != BUNDLED):
         rows = rows[rows["split"] == "test"]
     if rows.empty:
         raise UveaError(
@@ -103,6 +104,11 @@ def camera_experiment(
         if strip is not None and len(examples) < _EXAMPLES:
             examples.append(strip)
     findings = _findings(pd.DataFrame(cases), examples, harmonizing.models["translation"])
+    if len(rows) < listed:
+        findings.notes.append(
+            f"Only the test patients are measured: {len(rows):,} of {listed:,} pairs. "
+            "If the model saw none of the others, add --every-patient."
+        )
     findings.write(out, "experiment", [manifest])
     return findings
 
@@ -171,11 +177,13 @@ def _findings(cases: pd.DataFrame, examples: list[np.ndarray], model: Model) -> 
     figures: dict[str, dict[str, stats.Estimate]] = {}
     plots: list[Plot] = []
     tables = []
+    vcdrs = cases[[f"vcdr_{stage}" for stage in _STAGES]].astype(float)
+    spread = vcdrs.sub(cases["vcdr_reference"].astype(float), axis=0).abs().fillna(0).to_numpy().max()
     for stage in _STAGES:
         agreements = {name: _agreement(cases, name, stage) for name in (*_MEASURES, "risk")}
         figures[stage] = dict(_figures(cases, stage, agreements))
         for name, evaluation in agreements.items():
-            for plot in draw_plots(evaluation) if name != "area_cdr" else ():
+            for plot in draw_plots(evaluation, spread) if name != "area_cdr" else ():
                 if plot.name != "scatter":
                     caption = f"{_MEASURES.get(name, 'Risk')}, {stage} translation. {plot.caption}"
                     plots.append(Plot(f"{name}_{stage}", caption, plot.svg))
@@ -186,8 +194,8 @@ def _findings(cases: pd.DataFrame, examples: list[np.ndarray], model: Model) -> 
     reasons = Counter(cases["reason"].dropna()) if "reason" in cases else Counter()
     return Findings(
         title="Two cameras",
-        subject=f"`moving` against `fixed`, before and after a translation model ({model.card.method})",
-        summary=f"{len(cases):,} pairs of {cases['patient'].nunique():,} patients.",
+        subject=f"moving against fixed, before and after translation by {model.folder.resolve().name}",
+        summary=f"Pairs: {len(cases):,}. Patients: {cases['patient'].nunique():,}.",
         figures=figures,
         tables=[estimates_table("Before and after", figures, _LABELS), *tables],
         notes=[

@@ -10,7 +10,7 @@ from uvea.tables.layout import column_key
 from uvea.tables.manifest import eye_sides
 from uvea.tables.matching import FileMatch
 
-FILE_COLUMNS = ("file", "filename", "file_name", "path", "file_path", "image", "image_name")
+FILE_COLUMNS = HEADINGS["file"]
 WITHIN_FILE = {
     "frame": "0",
     "side": "",

@@ -45,9 +45,12 @@ class Plot:
     svg: bytes
 
 
-def draw_plots(evaluation: Evaluation) -> list[Plot]:
+def draw_plots(evaluation: Evaluation, spread: float = 0) -> list[Plot]:
+    """A Bland-Altman plot reaches at least `spread` either way, so that two can be compared."""
+    extra = {"bland_altman": {"spread": spread}}
     return _drawn(
-        (name, caption, partial(draw, evaluation=evaluation)) for name, caption, draw in _planned(evaluation)
+        (name, caption, partial(draw, evaluation=evaluation, **extra.get(name, {})))
+        for name, caption, draw in _planned(evaluation)
     )
 
 
@@ -203,7 +206,7 @@ def _dots(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
         axes.scatter(x, y, s=14, color=_ACCENT, alpha=0.55, linewidths=0)
 
 
-def _bland_altman(axes: Axes, evaluation: Evaluation) -> None:
+def _bland_altman(axes: Axes, evaluation: Evaluation, spread: float) -> None:
     assert evaluation.overall.pairs is not None
     reference, measured = evaluation.overall.pairs
     _dots(axes, (reference + measured) / 2, measured - reference)
@@ -215,6 +218,9 @@ def _bland_altman(axes: Axes, evaluation: Evaluation) -> None:
             axes.text(1.01, line.value, f"{name}\n{rounded(line)[0]}", transform=place, va="center", size=9)
         if line.low is not None and line.high is not None:
             axes.axhspan(line.low, line.high, color=_MUTED, alpha=0.18, linewidth=0)
+    if spread:
+        bottom, top = axes.get_ylim()
+        axes.set_ylim(min(bottom, -1.2 * spread), max(top, 1.2 * spread))
     axes.set(xlabel=f"Mean of {evaluation.measured} and its reference", ylabel="Measured - reference")
 
 

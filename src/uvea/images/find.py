@@ -8,6 +8,8 @@ from pathlib import Path
 from uvea.errors import UveaError
 from uvea.images.signature import looks_like_image
 
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")  # of an input that is a manifest
+
 
 def find_files(
     path: str | os.PathLike[str], *, ignore: Callable[[str], bool] = lambda _: False

@@ -6,8 +6,8 @@ from typing import Any
 from uvea.models.folder import Card
 
 
-def describe(card: Card) -> str:
-    lines = [f"{card.task}  {card.version}  ({card.method})", f"  {card.description}"]
+def describe(card: Card, name: str) -> str:
+    lines = [f"{name}  {card.version}  ({card.task}, {card.method})", f"  {card.description}"]
     stage, heading = card.training, "Trained on"
     while stage:
         sources = ", ".join(f"{source['name']} ({source['train']})" for source in stage["data"])

@@ -105,7 +105,10 @@ def choose_models(
         model = Model(folder, threads)
         task = model.card.task
         if task not in tasks:
-            raise UveaError(f"{folder}: a '{task}' model is of no use here. Give one of: {', '.join(tasks)}.")
+            raise UveaError(
+                f"{folder}: a '{task}' model is of no use here. Give one whose task is {', '.join(tasks)}: "
+                "`uvea models` lists the bundled ones."
+            )
         if task in chosen:
             raise UveaError(f"{chosen[task].folder} and {folder} are both '{task}' models. Give one of them.")
         chosen[task] = model

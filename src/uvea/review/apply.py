@@ -157,7 +157,11 @@ class Analysed:
             for side, confidence in own.confidence.items()
             if _same(marks["spurs"].get(side), self.marks["spurs"][side])
         }
-        scan = measure_tracing(image, replace(tracing, confidence=unmoved), modality, self.models)
+        left, right = (own.spurs_px.get(side) for side in ("left", "right"))
+        span_px = None if left is None or right is None else right - left
+        scan = measure_tracing(
+            image, replace(tracing, confidence=unmoved, span_px=span_px), modality, self.models
+        )
         return self.automatic.with_scan(scan).with_scale_of(image)
 
 

@@ -1,7 +1,7 @@
 """Pairs of real photographs and their simulated portable shots on disk, with a manifest."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,12 @@ import pandas as pd
 from uvea.csv_text import csv_bytes
 from uvea.errors import UveaError
 from uvea.fundus.disc import locate_disc
-from uvea.images import read_image, read_mask
+from uvea.images import ImageError, read_image, read_mask
 from uvea.images.encode import png
 from uvea.images.margins import find_content
 from uvea.images.window import Window
-from uvea.models import Model
+from uvea.modality import why_no_retina
+from uvea.models import Model, shared_models
 from uvea.output_folder import INDEX, Progress, check_count_and_seed, output_folder
 from uvea.registration.mapping import SAME
 from uvea.registration.result import Transform
@@ -42,6 +43,7 @@ def write_shots(
     pose: bool = True,
     repeats: bool = False,
     progress: Progress = lambda done, total: None,
+    left_out: Callable[[ImageError], None] = lambda error: None,
 ) -> Path:
     """Write `images/`, `transforms/` and `index.csv` in `out`, and return the path of that manifest.
 
@@ -52,6 +54,7 @@ def write_shots(
         size_px: The width of a shot; by default that of the photograph's field, up to 1024.
         pose: Give each shot another pose and field. Without it, a shot has the photograph's own pixels.
         repeats: Pair each shot with another photograph of the same patient and eye, as a clinic would.
+        left_out: Called for each input that cannot be read, or shows no retina.
     """
     if cameras < 1 or (size_px is not None and (size_px not in _SIZES_PX or not pose)):
         raise UveaError(
@@ -63,26 +66,33 @@ def write_shots(
     order = np.arange(len(photographs))
     if count < len(order):
         order = np.sort(np.random.default_rng(seed).permutation(order)[:count])
-    model = Model("disc")
+    models = shared_models(("modality", "disc"), ())
     names = [f"portable-{seed}-{number:05d}" for number in range(1, count + 1)]
 
-    def shoot(number: int) -> tuple[dict[str, Any], dict[str, bytes]]:
+    def shoot(number: int) -> tuple[dict[str, Any], dict[str, bytes]] | ImageError:
         camera = Camera.random(np.random.default_rng([seed, number % cameras]))
         rng = np.random.default_rng([seed, number, 1])
-        row, files = _shoot(
-            photographs[order[number % len(order)]], names[number], model, camera, rng, size_px, pose
-        )
+        source = photographs[order[number % len(order)]]
+        try:
+            row, files = _shoot(source, names[number], models, camera, rng, size_px, pose)
+        except ImageError as error:
+            return error
         return row | {"camera": number % cameras + 1}, files
 
     rows = []
     with output_folder(out, "simulate") as folder:
         files = (_file(kind, name) for name in names for kind in ("images", "transforms", *_LABELS))
         folder.claim([INDEX, *files], [*map(os.fsdecode, inputs), *(row["moving"] for row in photographs)])
-        for row, made in in_threads(shoot, range(count)):
-            for name, content in made.items():
-                folder.write(name, content)
-            rows.append(row)
-            progress(len(rows), count)
+        for done, shot in enumerate(in_threads(shoot, range(count)), 1):
+            if isinstance(shot, ImageError):
+                left_out(shot)
+            else:
+                rows.append(shot[0])
+                for name, content in shot[1].items():
+                    folder.write(name, content)
+            progress(done, count)
+        if not rows:
+            raise UveaError(f"{', '.join(map(str, inputs))}: no photograph of the retina can be read there.")
         folder.write(INDEX, csv_bytes(list(dict.fromkeys(name for row in rows for name in row)), rows))
     return Path(out, INDEX)
 
@@ -118,11 +128,19 @@ def _photographs(inputs: Sequence[str | os.PathLike[str]], repeats: bool) -> pd.
 
 
 def _shoot(
-    source: dict[Any, Any], name: str, model: Model, camera: Camera, rng: Any, size_px: int | None, pose: bool
+    source: dict[Any, Any],
+    name: str,
+    models: dict[str, Model],
+    camera: Camera,
+    rng: Any,
+    size_px: int | None,
+    pose: bool,
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     image = read_image(source["moving"], min_side_px=(size_px or _DEFAULT_MOST_PX) if pose else None)
     content = find_content(image.pixels)
-    disc = locate_disc(model, content)[0][0]
+    if reason := why_no_retina(models["modality"], image, content):
+        raise ImageError(source["moving"], reason, "skipped")
+    disc = locate_disc(models["disc"], content)[0][0]
     if pose:
         size_px = size_px or int(np.clip(max(content.pixels.shape[:2]), _SIZES_PX[0], _DEFAULT_MOST_PX))
         pixels, lit, transform = frame_shot(image, content, size_px, camera, rng)

@@ -110,12 +110,12 @@ class CopyFinder:
                 break
         return best
 
-    def between(self, patients: np.ndarray) -> np.ndarray:
-        """How like another patient's picture the real ones are: what chance alone gives, in this very set."""
+    def between(self, patients: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """How like another patient's the pictures `among` these are: what chance alone gives, in this set."""
         codes = np.unique(patients.astype(str), return_inverse=True)[1]
-        if len(codes) < 10 or codes.max() < 1:
+        if len(among) < 10 or codes.max() < 1:
             return np.zeros(0)
-        chosen = np.random.default_rng(0).permutation(len(codes))[:_MOST_CALIBRATED]
+        chosen = np.random.default_rng(0).permutation(among)[:_MOST_CALIBRATED]
         found = in_threads(lambda at: self.nearest(self.real[at], codes == codes[at]), chosen)
         return np.array([each.likeness for each in found])
 

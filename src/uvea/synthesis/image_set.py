@@ -81,5 +81,5 @@ def _facts(made: Synthetic, settings: dict[str, Any]) -> dict[str, Any]:
         angle = made.layout.angle
         measures = {"spur_left_x": angle.spur_x_px, "spur_left_y": angle.spur_y_px}
         measures |= {name: getattr(angle, name) for name in ANGLE_MEASURES}
-        row |= {name: f"{value:.5g}" for name, value in measures.items() if value is not None}
+        row |= {name: float(f"{value:.5g}") for name, value in measures.items() if value is not None}
     return row

@@ -24,6 +24,7 @@ _NO = ("0", "no", "n", "false", "f", "negative", "neg", "nein", "non", "falsch",
 FLAG_WORDS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 # The headings under which a fact is found, the most preferred first.
 HEADINGS = {
+    "file": ("file", "filename", "file_name", "path", "file_path", "image", "image_name"),
     "patient": ("patient", "patient_id", "patientid", "subject_id", "participant_id"),
     "eye": ("eye", "laterality", "image_laterality", "eye_side"),
     "date": ("date", "visit_date", "exam_date", "study_date"),
@@ -50,8 +51,11 @@ def headings(table: pd.DataFrame, fact: str) -> list[str]:
 
 def no_such_column(name: str, *tables: pd.DataFrame) -> UveaError:
     listing = " ".join(f"{source_name(table)} has: {', '.join(column_names(table))}." for table in tables)
-    close = get_close_matches(name, [column for table in tables for column in column_names(table)], n=1)
-    return UveaError(f"no column {name!r}. {listing}" + (f" Did you mean {close[0]!r}?" if close else ""))
+    known = {column_key(column): column for table in tables for column in column_names(table)}
+    hint = "".join(
+        f" Did you mean {known[key]!r}?" for key in get_close_matches(column_key(name), known, n=1)
+    )
+    return UveaError(f"no column {name!r}. {listing}{hint}")
 
 
 def find_column(table: pd.DataFrame, name: str) -> pd.Series:

@@ -54,7 +54,7 @@ _QUALIFIERS = frozenset({"grand", "standard", "st", "dev", "s", "p", "type", "es
 
 def column_key(name: object) -> str:
     """The spelling under which 'Spacing X mm' and 'spacing_x_mm' are one column."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+    return re.sub(r"[\s_-]+", "_", str(name).strip().rstrip("?: ").casefold())
 
 
 def split_lines(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[Row]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from uvea.errors import UveaError
-from uvea.images.find import find_files
+from uvea.images.find import TABLE_ENDINGS, find_files
 from uvea.images.signature import looks_like_image
 from uvea.tables.columns import (
     HEADINGS,
@@ -35,7 +35,6 @@ def _one_of(**synonyms: tuple[str, ...]) -> _Reader:
 
 eye_sides = _one_of(L=("OS", "left", "LE"), R=("OD", "right", "RE"))
 
-_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _SPURS = [f"spur_{side}_{axis}" for side in ("left", "right") for axis in "xy"]
 _COLUMNS: dict[str, _Reader] = {
     **dict.fromkeys(("file", "mask", "vessels", "moving", "fixed", "transform"), paths),
@@ -58,9 +57,9 @@ def read_manifest(path: str | os.PathLike[str], only: Collection[str] | None = N
     their names, and are floats if they hold only numbers. Only the file's own columns appear.
     With `only`, all columns but those are left unread, and so may hold anything.
     """
-    table = read_table(path, expect=_COLUMNS)
-    if not any(has_column(table, name) for name in ("file", "moving", "fixed")):
-        raise no_such_column("file", table)
+    table = read_table(path, expect=[*_COLUMNS, *HEADINGS["file"]])
+    if not any(has_column(table, name) for name in (*HEADINGS["file"], "moving", "fixed")):
+        raise no_such_column("fixed" if only and "fixed" in only else "file", table)
     facts = {name: fact for fact in HEADINGS for name in headings(table, fact)[:1]}
     typed = {}
     for name in table.columns:
@@ -88,7 +87,7 @@ def list_images(inputs: Iterable[str | os.PathLike[str]], *, pairs: bool = False
     """
     tables = []
     for path in map(Path, inputs):
-        if path.suffix.lower() in _TABLE_ENDINGS:
+        if path.suffix.lower() in TABLE_ENDINGS:
             table = read_manifest(path)
             if not pairs and "file" not in table:
                 raise no_such_column("file", table)

@@ -18,6 +18,7 @@ _MIN_VESSEL_PX = 150
 _MIN_KEPT, _MAX_ADDED = 0.85, 0.15
 _MAX_DISC_SHIFT_DD, _MIN_DISC_DICE = 0.12, 0.85
 _MAX_VCDR_CHANGE = 0.12
+_MAX_WHITE = 0.4
 _FOUND = 0.5
 
 
@@ -26,6 +27,7 @@ class Anatomy:
     vessels: Vessels
     disc: Disc | None
     unreadable: str  # why the cup cannot be read; empty if it can
+    white: float = 0  # the share of the disc that is burnt out in every channel
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,12 @@ def read_anatomy(models: dict[str, Model], content: Content, with_disc: bool) ->
         return Anatomy(vessels, None, "")
     disc = find_disc(models["disc"], content)[0]
     unreadable = why_unreadable(disc, content.pixels)
-    return Anatomy(
-        vessels, disc if disc and disc.p_readable > _FOUND else None, unreadable.text if unreadable else ""
-    )
+    reason = unreadable.text if unreadable else ""
+    if disc is None or disc.p_readable <= _FOUND:
+        return Anatomy(vessels, None, reason)
+    view = disc.window.cut(content.pixels, 48)
+    inside = draw_mask(disc.window.to_view(disc.outline, 48), None, (48, 48)) > 0
+    return Anatomy(vessels, disc, reason, float(np.mean(view[inside].min(axis=1) >= 240)))
 
 
 def compare(given: Anatomy, made: Anatomy) -> Check:
@@ -62,6 +67,8 @@ def compare(given: Anatomy, made: Anatomy) -> Check:
         reason = "the disc can be read in the input, but not in the output"
     elif made.disc and not made.unreadable and given.unreadable:
         reason = f"the output shows a cup that cannot be checked, because in the input {given.unreadable}"
+    elif given.white > _MAX_WHITE:  # it would be painted flat, without its cup
+        reason = f"{given.white:.0%} of the input's disc is burnt out: retake with less flash"
     elif abs(figures.get("vcdr_change", 0)) > _MAX_VCDR_CHANGE:
         reason = f"the output changes VCDR by {figures['vcdr_change']:+.2f}"
     elif figures.get("disc_shift_dd", 0) > _MAX_DISC_SHIFT_DD or figures.get("disc_dice", 1) < _MIN_DISC_DICE:

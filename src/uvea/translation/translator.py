@@ -52,12 +52,8 @@ class Translation:
 
 
 def translation_models(model: str | os.PathLike[str], others: Sequence[str | Path] = ()) -> dict[str, Model]:
-    models = shared_models(("modality", "vessels", "disc"), [Path(model), *others], optional=["translation"])
-    if "translation" not in models:
-        raise UveaError(
-            f"{model}: not a translation model. Give portable, angiogram, or one that you trained."
-        )
-    return models
+    models = shared_models(("modality", "vessels", "disc"), others)
+    return models | shared_models(["translation"], [Path(model)])
 
 
 def translate_content(models: dict[str, Model], image: EyeImage, content: Content) -> Translation:

@@ -192,8 +192,16 @@ class Anterior(Recipe):
         return 4 * tissues + 0.6 * spur + 0.4 * masked_bce(logits[:, 0], batch["seen"]) + 0.5 * scale
 
     def finish(self, model: Model) -> dict[str, Any]:
+        figures = self._figures(model)
+        for name, before in self._figures(self.job.start).items() if self.job.start else ():
+            figures[name] |= {f"{key}_before": before[key] for key in before.keys() - {"images", "spurs"}}
+        return {name: dict(sorted(own.items())) for name, own in figures.items()}
+
+    def _figures(self, model: Model) -> dict[str, Any]:
         rows = self.rows[self.rows["validation"]]
         scores = pd.DataFrame([_score(model, self.scans[index]) for index in rows.index], rows.index)
+        if "review" in rows:  # only spurs are corrected in review, so these masks are a model's own
+            scores.loc[rows["review"].notna(), ["wall", "iris"]] = np.nan
         figures = {}
         for name, group in self.by_source(scores.assign(source=rows["source"])):
             errors_mm = pd.Series(np.concatenate(group["errors_mm"].tolist()))

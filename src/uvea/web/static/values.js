@@ -24,7 +24,7 @@ function pair(column, row, automatic) {
 function table(columns, rows, automatics, heads = []) {
   const known = columns.filter((column) => [...rows, ...automatics].some((row) => row && column in row));
   return h("table", {},
-    heads.length > 0 && h("thead", {}, h("tr", {}, h("th"), heads.map((head) => h("th", { class: "num" }, head)))),
+    heads.length > 0 && known.length > 0 && h("thead", {}, h("tr", {}, h("th"), heads.map((head) => h("th", { class: "num" }, head)))),
     h("tbody", {}, known.map((column) => {
       const { name, unit } = named(column);
       return h("tr", {}, h("th", {}, unit ? `${name} (${unit})` : name),
@@ -48,12 +48,12 @@ function fundus(row, automatic) {
 function scan(row, automatic) {
   const { angles = [] } = row, before = angles.map(({ side }) => automatic.angles?.find((each) => each.side === side));
   const call = (angle) => (!("closed" in angle) ? "–" : angle.closed ? "Closed" : angle.borderline ? "Narrow" : "Open");
-  const reasons = new Set(angles.map((angle) => angle.reason).filter((reason) => reason && !row.reason?.includes(reason)));
+  const explained = angles.filter(({ reason }) => reason && !row.reason?.includes(reason));
   return [
     h("div", { class: "tiles" }, angles.map((angle) => tile(`${capital(angle.side)} of the image`, call(angle)))),
     table(ANGLE, angles, before, angles.length > 1 ? angles.map((angle) => capital(angle.side)) : []),
     table(CHAMBER, [row], [automatic]),
-    [...reasons].map((reason) => h("p", { class: "muted small" }, `Left blank: ${reason}.`)),
+    explained.map(({ side, reason }) => h("p", { class: "muted small" }, `Blanks in the ${side} angle: ${reason}.`)),
   ];
 }
 
