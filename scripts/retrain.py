@@ -3,7 +3,7 @@
     python scripts/retrain.py DATA disc -o new/disc
     python scripts/retrain.py DATA disc -o rival --method resnet-18 --minutes 5 --leave-out drishti_field
 
-DATA holds the sets, a folder each, with an index.csv manifest. This only runs `uvea train`.
+DATA holds the sets, a folder each, with an index.csv manifest. The work is all `uvea train`'s.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from uvea.models import Model
 from uvea.simulation.camera_set import write_shots
 from uvea.simulation.scan_set import write_scans
 from uvea.tables.manifest import read_manifest
@@ -47,6 +48,14 @@ STAGES = {
 }
 TASKS = {"portable": "translation", "angiogram": "translation", "angles": "synthesis"}
 OPTIONS = {"angles": ["--method", "anatomy", "--size", "128"]}
+# What a card cannot learn from its manifests.
+LIMITS = {
+    "anterior": "Its real scans are few, and none shows a closed angle. The AS-OCT spurs are model-labelled.",
+    "portable": "It has seen no real portable camera: every input, in training and in these figures, is a "
+    "real photograph spoilt by a simulated one.",
+    "angiogram": "It learnt from only 6 real pairs. The other angiograms were unpaired, and taught texture.",
+    "angles": "It has seen 88 real angles of a few patients, none of them closed. The rest were simulated.",
+}
 
 
 def manifest(data: Path, name: str, task: str, work: Path) -> Path:
@@ -113,6 +122,10 @@ def main() -> None:
             ]
             subprocess.run([sys.executable, "-m", "uvea", *map(str, command)], check=True)
         start = ["--from", out]
+    card = Model(options.out).card
+    if (limit := LIMITS.get(options.task)) and limit not in card.limits:
+        card.limits.insert(0, limit)
+        card.write(options.out)
 
 
 if __name__ == "__main__":

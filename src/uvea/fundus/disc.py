@@ -37,12 +37,15 @@ def window_round(outline: np.ndarray) -> Window:
     return Window(x, y, max(float(extent(outline).max()), 1))
 
 
-def find_disc(model: Model, content: Content) -> tuple[Disc | None, float]:
-    """The likeliest disc, if any, and the probability that the picture shows a right eye."""
+def find_disc(model: Model, content: Content, *, glance: bool = False) -> tuple[Disc | None, float]:
+    """The likeliest disc, if any, and the probability that the picture shows a right eye.
+
+    A `glance` leaves out the mirror image: twice as fast, and enough to compare two pictures of one eye.
+    """
     candidates, p_right = locate_disc(model, content)
     tried = []
     for window in candidates:
-        if disc := _outline(model, content.pixels, window):
+        if disc := outline_disc(model, content.pixels, window, glance=glance):
             tried.append((disc, window))
             if disc.p_readable > 0.9:
                 break
@@ -54,7 +57,7 @@ def find_disc(model: Model, content: Content) -> tuple[Disc | None, float]:
         if np.abs(np.subtract(astuple(best.window), astuple(window))).max() < _CENTRED_DD * window.side_px:
             break
         window = best.window
-        if (disc := _outline(model, content.pixels, window)) is None:
+        if (disc := outline_disc(model, content.pixels, window, glance=glance)) is None:
             return None, p_right
         best = disc
     return best, p_right
@@ -83,11 +86,11 @@ def locate_disc(model: Model, content: Content) -> tuple[list[Window], float]:
     return candidates, float(sigmoid((side[0, 0] - side[1, 0]) / 2))
 
 
-def _outline(model: Model, pixels: np.ndarray, around: Window) -> Disc | None:
+def outline_disc(model: Model, pixels: np.ndarray, around: Window, *, glance: bool) -> Disc | None:
     window = around.scaled(model.settings["view_dd"])
     view = window.cut(pixels, model.settings["size_px"])
-    maps, verdicts = model.run("outline", with_mirror(view))
-    logits = (maps[0] + maps[1, :, :, ::-1]) / 2
+    maps, verdicts = model.run("outline", view[None] if glance else with_mirror(view))
+    logits = maps[0] if glance else (maps[0] + maps[1, :, :, ::-1]) / 2
     disc_logits, cup_logits = (cv2.resize(plane, None, fx=2, fy=2) for plane in logits)
     cup_logits = np.minimum(cup_logits, disc_logits)
     # A disc with next to no cup still gets one, where it is likeliest.

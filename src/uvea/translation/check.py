@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from uvea.fundus.disc import Disc, find_disc
+from uvea.fundus.disc import Disc, find_disc, outline_disc
 from uvea.fundus.geometry import draw_mask, middle, vertical_ratio
 from uvea.fundus.readability import why_unreadable
 from uvea.fundus.vessels import Vessels, find_vessels
@@ -36,11 +36,17 @@ class Check:
     figures: dict[str, float] = field(default_factory=dict)
 
 
-def read_anatomy(models: dict[str, Model], content: Content, with_disc: bool) -> Anatomy:
+def read_anatomy(
+    models: dict[str, Model], content: Content, with_disc: bool, near: Disc | None = None
+) -> Anatomy:
+    """`near` is where the disc should be, if that is known."""
     vessels = find_vessels(models["vessels"], content, _MAP_PX)
     if not with_disc or vessels.bright:
         return Anatomy(vessels, None, "")
-    disc = find_disc(models["disc"], content)[0]
+    if near:
+        disc = outline_disc(models["disc"], content.pixels, near.window, glance=True)
+    else:
+        disc = find_disc(models["disc"], content, glance=True)[0]
     unreadable = why_unreadable(disc, content.pixels)
     reason = unreadable.text if unreadable else ""
     if disc is None or disc.p_readable <= _FOUND:

@@ -65,10 +65,8 @@ def translate_content(models: dict[str, Model], image: EyeImage, content: Conten
         taken = " or ".join(_IN_WORDS[each] for each in model.settings["takes"])
         return Translation(status="skipped", reason=f"{_IN_WORDS[kind]}, and this model takes {taken}")
     pixels = generate(model, image.pixels, content)
-    check = compare(
-        given,
-        read_anatomy(models, content.of(pixels), with_disc=not given.vessels.bright and gives != "angiogram"),
-    )
+    with_disc = not given.vessels.bright and gives != "angiogram"
+    check = compare(given, read_anatomy(models, content.of(pixels), with_disc, given.disc))
     figures: dict[str, Any] = check.figures
     if check.reason:
         return Translation(status="withheld", reason=check.reason, **figures)
