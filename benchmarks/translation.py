@@ -32,6 +32,7 @@ from uvea.synthesis.features import features, standardised
 from uvea.tables.manifest import read_manifest
 from uvea.training import METHODS, train
 from uvea.translation.generate import generate
+from uvea.translation.translator import Translation
 
 SHOWN = (
     "psnr_db ssim disc_psnr_db answered withheld vcdr_bias vcdr_pearson vcdr_icc risk_kappa_linear "
@@ -203,13 +204,16 @@ def speed(data: Path, options: argparse.Namespace) -> None:
             work(each)
         return (time.process_time() - started) / len(inputs)
 
+    def saved(made: Translation) -> bytes | None:
+        return made.png() if made.status == "ok" else None
+
     files = read_manifest(data / "fire/index.csv")["fixed"].unique()[:12].tolist()
     pictures = [read_image(file).pixels for file in files]
     uvea.translate("portable", files[0])
     model = Model("portable")
     ours = {
         "From the file, with the check": seconds(lambda file: uvea.translate("portable", file), files),
-        "And saved as PNG": seconds(lambda file: uvea.translate("portable", file).png(), files),
+        "And saved as PNG": seconds(lambda file: saved(uvea.translate("portable", file)), files),
         "The generator alone": seconds(lambda each: generate(model, each, find_content(each)), pictures * 2),
     }
     theirs = seconds(published_generator(), [pictures[0].transpose(2, 0, 1)[None] / np.float32(255)])

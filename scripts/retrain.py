@@ -48,6 +48,7 @@ STAGES = {
 }
 TASKS = {"portable": "translation", "angiogram": "translation", "angles": "synthesis"}
 OPTIONS = {"angles": ["--method", "anatomy", "--size", "128"]}
+OPTIONS |= {name: ["--method", "anatomy"] for name in ("portable", "angiogram")}
 # What a card cannot learn from its manifests.
 LIMITS = {
     "anterior": "Its real scans are few, and none shows a closed angle. The AS-OCT spurs are model-labelled.",

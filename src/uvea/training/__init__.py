@@ -33,9 +33,9 @@ METHODS = {
         ("best", "rf", "gbdt", "xgboost", "svm", "logistic"), "mechanisms.Mechanisms"
     ),
     "translation": {
+        "ssim": "translation.Ssim",
         "anatomy": "translation.Anatomy",
         "pix2pixhd": "translation.Pix2PixHd",
-        "ssim": "translation.Ssim",
         "cyclegan": "translation.CycleGan",
     },
     "synthesis": {

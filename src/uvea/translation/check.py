@@ -47,7 +47,9 @@ def read_anatomy(
         disc = outline_disc(models["disc"], content.pixels, near.window, glance=True)
     else:
         disc = find_disc(models["disc"], content, glance=True)[0]
-    unreadable = why_unreadable(disc, content.pixels)
+    if unreadable := why_unreadable(disc, content.pixels):  # a glance is too little to withhold by
+        disc = find_disc(models["disc"], content)[0]
+        unreadable = why_unreadable(disc, content.pixels)
     reason = unreadable.text if unreadable else ""
     if disc is None or disc.p_readable <= _FOUND:
         return Anatomy(vessels, None, reason)
