@@ -145,7 +145,7 @@ class AnteriorResult(_Row):
 
 
 def _measures(result_type: type) -> tuple[str, ...]:
-    names = (each.name for each in fields(result_type) if each.name != "contact_gap_mm")
+    names = (each.name for each in fields(result_type) if each.repr and each.name != "contact_gap_mm")
     return tuple(name for name in names if name.endswith(("_mm", "_mm2", "_deg", "_ratio")))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from uvea.errors import MissingExtraError, UveaError
 from uvea.models import Card, Model
-from uvea.models.folder import CARD_FILE
+from uvea.models.folder import BUNDLED, CARD_FILE, bundled_names
 
 # Each task's methods, the default first, and the recipe that trains each.
 METHODS = {
@@ -72,9 +72,9 @@ def train(
     """
     start = None if start_from is None else Model(start_from)
     if start is not None and task in METHODS and start.card.task != task:
-        raise UveaError(
-            f"{start_from}: a '{start.card.task}' model cannot start '{task}'. Give a '{task}' one."
-        )
+        fitting = [name for name in bundled_names() if Model(BUNDLED / name).card.task == task]
+        remedy = f"Try --from {' or '.join(fitting)}." if fitting else "Leave out --from."
+        raise UveaError(f"{start_from}: a '{start.card.task}' model cannot start '{task}'. {remedy}")
     method = check_call(task, method or (start.card.method if start else None), minutes, size_px, seed)
     # Every way of training a translation trains the same network.
     if start is not None and task != "translation" and method not in (start.card.method, "recalibrate"):
