@@ -134,6 +134,7 @@ def simulated(scans: Iterable[SimulatedScan], analyzer: uvea.Analyzer) -> pd.Dat
         for closed, kind in group.groupby("true_closed"):
             print(f"  {'closed' if closed else 'open'} called so {share(kind['closed'].eq(closed))}")
         print(f"  closure: {scores(group, 'closed')}")
+    print(f"Closure in both: {scores(table.dropna(subset='true_closed'), 'closed')}")
     closed = table[table["true_mechanism"].notna() & (table["view"] != "patch")]
     print("Closed angles in UBM, but for small patches")
     for name in MECHANISMS:
