@@ -16,6 +16,6 @@ def label_files(stem: str, image: EyeImage, result: Result) -> tuple[dict[str, s
         return {}, {}
     pictures = {"mask": mask}
     if image.frame:  # training reads only a file's first frame
-        pictures["file"] = cv2.resize(cv2.cvtColor(image.pixels, cv2.COLOR_RGB2BGR), image.size_px)
+        pictures["file"] = cv2.resize(image.pixels, image.size_px)
     cells = {column: f"labels/{stem}{'' if column == 'mask' else '.frame'}.png" for column in pictures}
     return cells, {f"{FOLDER}/{cells[column]}": png(pixels) for column, pixels in pictures.items()}
