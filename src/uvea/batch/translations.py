@@ -69,9 +69,9 @@ def translate_folder(
 def _files(path: PathLike, ignore: Callable[[str], bool]) -> list[str]:
     if Path(path).suffix.lower() not in TABLE_ENDINGS:
         return sorted(find_files(path, ignore=ignore))
-    from uvea.tables.manifest import list_images
+    from uvea.tables.manifest import read_manifest
 
-    rows = list_images([path], pairs=True).reindex(columns=["moving", "file"]).astype(object)
+    rows = read_manifest(path).reindex(columns=["moving", "file"]).astype(object)
     return rows["moving"].fillna(rows["file"]).dropna().tolist()
 
 

@@ -18,7 +18,7 @@ WITHIN_FILE = {
 
 
 def _file_column(table: pd.DataFrame) -> str | None:
-    return next((name for name in FILE_COLUMNS if has_column(table, name)), None)
+    return next(iter(headings(table, "file")), None)
 
 
 def file_names(table: pd.DataFrame, key: str | None = None) -> pd.Series:

@@ -1,4 +1,4 @@
-"""CSV tables that programs can join on and spreadsheets can open."""
+"""The columns and rows of the tables of results."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping

@@ -10,7 +10,7 @@ import numpy as np
 
 from uvea.fundus.vessels import find_vessels, relief
 from uvea.images import EyeImage
-from uvea.images.margins import find_content
+from uvea.images.margins import Content, find_content
 from uvea.images.window import Window
 from uvea.models import Model
 
@@ -47,9 +47,6 @@ def read_retina(image: EyeImage, model: Model, map_px: int = MAP_PX) -> Retina:
     lit = cv2.resize(inside, green.shape, interpolation=cv2.INTER_NEAREST) / np.float32(255)
     lines = relief(cv2.GaussianBlur(green, (5, 5), detail_px / _DETAIL_PX), lit, 4)
     gain = _DETAIL_LEVELS if found.bright else -_DETAIL_LEVELS
-    centre, corner = image.to_input_px(
-        window.to_picture(np.array([[0.5, 0.5], [1.5, 1.5]]), 2) + content.origin_px
-    )
     return Retina(
         vessels=cv2.convertScaleAbs(found.p, alpha=255),
         depth=cv2.distanceTransform(inside, cv2.DIST_L1, 3, dstType=cv2.CV_8U),
@@ -57,8 +54,15 @@ def read_retina(image: EyeImage, model: Model, map_px: int = MAP_PX) -> Retina:
         anchors=_anchors(found.p),
         angiogram=found.bright,
         size_px=image.size_px,
-        square=(centre, float((corner - centre).mean())),
+        square=field_square(image, content),
     )
+
+
+def field_square(image: EyeImage, content: Content) -> tuple[np.ndarray, float]:
+    """The centre of the square round the field, and half its side, in the input's pixels."""
+    points = Window.around(content.pixels).to_picture(np.array([[0.5, 0.5], [1.5, 1.5]]), 2)
+    centre, corner = image.to_input_px(points + content.origin_px)
+    return centre, float((corner - centre).mean())
 
 
 def to_px(points: np.ndarray, size_px: int) -> np.ndarray:

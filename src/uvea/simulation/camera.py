@@ -12,7 +12,7 @@ from uvea.images.margins import Content
 from uvea.images.window import Window
 from uvea.registration.mapping import Mapping, term_count, terms
 from uvea.registration.result import Transform
-from uvea.registration.retina import grid
+from uvea.registration.retina import field_square, grid
 from uvea.registration.warp import warp
 from uvea.simulation import photograph
 from uvea.simulation.photograph import log_uniform
@@ -77,11 +77,7 @@ def frame_shot(
     image: EyeImage, content: Content, size_px: int, camera: Camera, rng: Generator
 ) -> tuple[np.ndarray, np.ndarray, Transform]:
     """Another pose through another lens: a square picture, where it is lit, and the exact map to `image`."""
-    window = Window.around(content.pixels)
-    centre, corner = image.to_input_px(
-        window.to_picture(np.array([[0.5, 0.5], [1.5, 1.5]]), 2) + content.origin_px
-    )
-    square, own = (centre, float((corner - centre).mean())), (np.full(2, (size_px - 1) / 2), size_px / 2)
+    square, own = field_square(image, content), (np.full(2, (size_px - 1) / 2), size_px / 2)
     points = grid(16)
     z = points @ [1, 1j]
     turned = z * (1 + camera.barrel * (abs(z) ** 2 - 1)) * np.exp(1j * rng.normal(0, 0.06)) / camera.zoom
