@@ -1,15 +1,16 @@
 """A set of simulated scans on disk, with masks and a manifest."""
 
-import csv
-import io
 import os
 from collections.abc import Sequence
+from itertools import chain, starmap
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from uvea.angle.criteria import CLOSURE, MECHANISMS
 from uvea.angle.result import ANGLE_MEASURES, CHAMBER_MEASURES, Refraction, ScanModality, Side
+from uvea.csv_text import csv_bytes
 from uvea.images.encode import png
 from uvea.output_folder import INDEX, Progress, check_count_and_seed, output_folder
 from uvea.simulation.framing import View
@@ -47,31 +48,24 @@ def write_scans(
 
     out = Path(out)
     names = [f"simulated-{modality}-{seed}-{number:05d}" for number in range(1, count + 1)]
-    index = io.StringIO()
-    table = csv.writer(index, lineterminator="\n")
+    options: dict[str, Any] = {"size_px": size_px, "view": view, "refraction": refraction}
+
+    def write(number: int, name: str) -> dict[str, object]:
+        style = styles[(number + number // len(_SPLITS) + seed) % len(styles)]  # out of step with the splits
+        rng = np.random.default_rng([seed, number, modality == "ubm"])
+        scan = simulate_scan(modality, rng, style=style, artefacts=artefacts, **options)
+        files = {"file": f"images/{name}.png", "mask": f"masks/{name}.png"}
+        folder.write(files["file"], png(scan.pixels, "simulate"))
+        folder.write(files["mask"], png(scan.mask, "simulate"))
+        progress(number + 1, count)
+        row = {**files, "patient": name, "split": _SPLITS[number % len(_SPLITS)], **_facts(scan)}
+        return {column: _cell(value) for column, value in row.items()}
+
     with output_folder(out, "simulate") as folder:
         folder.claim([INDEX, *(f"{kind}/{name}.png" for name in names for kind in ("images", "masks"))])
-        for number, name in enumerate(names):
-            scan = simulate_scan(
-                modality,
-                np.random.default_rng([seed, number, modality == "ubm"]),
-                size_px=size_px,
-                view=view,
-                style=styles[
-                    (number + number // len(_SPLITS) + seed) % len(styles)
-                ],  # out of step with the splits
-                refraction=refraction,
-                artefacts=artefacts,
-            )
-            files = {"file": f"images/{name}.png", "mask": f"masks/{name}.png"}
-            folder.write(files["file"], png(scan.pixels, "simulate"))
-            folder.write(files["mask"], png(scan.mask, "simulate"))
-            row = {**files, "patient": name, "split": _SPLITS[number % len(_SPLITS)], **_facts(scan)}
-            if number == 0:
-                table.writerow(row)
-            table.writerow(_cell(value) for value in row.values())
-            progress(number + 1, count)
-        folder.write(INDEX, index.getvalue().encode())
+        rows = starmap(write, enumerate(names))
+        first = next(rows)
+        folder.write(INDEX, csv_bytes(list(first), chain([first], rows)))
     return out / INDEX
 
 
@@ -106,4 +100,6 @@ def _facts(scan: SimulatedScan) -> dict[str, object]:
 
 
 def _cell(value: object) -> object:
-    return f"{value:.6g}" if isinstance(value, float | bool) else value
+    if isinstance(value, bool):
+        return int(value)
+    return float(f"{value:.6g}") if isinstance(value, float) else value
