@@ -1,17 +1,14 @@
 """The manual's commands and links, against the product."""
 
 import re
-import shlex
-from pathlib import Path
 
 import pytest
 import typer
+from manual import PAGES, ROOT, blocks, calls
 
 from uvea.cli import app
 from uvea.training import METHODS
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 UVEA = typer.main.get_command(app)
 
 
@@ -20,13 +17,6 @@ def commands(group=UVEA, words=("uvea",)):
         yield " ".join((*words, name)), each
         if hasattr(each, "commands"):
             yield from commands(each, (*words, name))
-
-
-def calls(text):
-    lines = re.findall(
-        r"^ *(uvea [a-z]+ .*-.*|uvea (?:serve|models|study).*)$", text.replace("\\\n", " "), re.M
-    )
-    return [shlex.split(line, comments=True)[1:] for line in lines]
 
 
 def parsed(words):
@@ -46,7 +36,7 @@ def check(words):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_commands_parse_and_its_links_lead_somewhere(page):
     text = page.read_text()
-    for words in calls("\n".join(re.findall(r"^```\w*\n(.*?)^```", text, re.M | re.S))):
+    for words in calls("\n".join(code for _, code in blocks(page))):
         check(words)
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page

@@ -11,6 +11,8 @@ from PIL import Image
 
 import uvea
 from uvea.fundus.geometry import draw_mask, middle
+from uvea.simulation.anatomy import Traits
+from uvea.simulation.scans import simulate_scan
 from uvea.training import loop
 
 
@@ -65,3 +67,23 @@ def clinic(tmp_path_factory):
         )
     pd.DataFrame(rows).to_csv(folder / "index.csv", index=False)
     return folder / "index.csv"
+
+
+@pytest.fixture(scope="session")
+def ubm(tmp_path_factory):
+    """40 left angles with exact labels, the first 30 closed. Its grader calls a thin iris `tpi`."""
+    folder, rows = tmp_path_factory.mktemp("ubm"), []
+    for n in range(40):
+        traits = Traits(closed=n < 30, pb=n % 2 == 0, tpi=n % 4 < 2)
+        options = {"view": "left", "size_px": 384, "style": "ubm_soft", "artefacts": False}
+        scan = simulate_scan("ubm", np.random.default_rng(n), traits=traits, **options)
+        Image.fromarray(scan.pixels).save(folder / f"{n}.png")
+        Image.fromarray(scan.mask).save(folder / f"{n}-mask.png")
+        names = "spacing_x_mm", "spacing_y_mm", "spur_left_x", "spur_left_y"
+        rows.append(
+            {"file": folder / f"{n}.png", "mask": folder / f"{n}-mask.png", "patient": n, "modality": "ubm"}
+            | dict(zip(names, (*scan.spacing_mm, *scan.spurs_px["left"]), strict=True))
+            | {"closed": int(traits.closed), "pb": int(traits.pb), "tpi": int(not traits.tpi)}
+            | {"split": "train" if n % 5 else "val"}
+        )
+    return pd.DataFrame(rows)
