@@ -49,10 +49,8 @@ class Benchmark:
         self.result = cache(lambda file: self.analyzer(read_image(file, min_side_px=DECODE_SIDE_PX)))
 
     def lines(self, table: str, names: list[str]) -> Iterator[dict[str, object]]:
-        stage, seen = self.models[TASKS.get(table, table)].card.training, set()
-        while stage:
-            seen |= {source["name"] for source in stage["data"]}
-            stage = stage.get("from")
+        stages = self.models[TASKS.get(table, table)].card.stages
+        seen = {source["name"] for stage in stages for source in stage["data"]}
         for name in names:
             rows = read_manifest(self.data / name / "index.csv")
             rows = rows[rows["split"] == "val"] if name in seen else rows

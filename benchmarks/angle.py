@@ -33,10 +33,10 @@ from uvea.training.scan_labels import LabelledScan
 from uvea.training.shut_angles import shut_angles
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
-from anterior_sets import with_spurs
+from anterior_sets import SIMPLEMIND_MM, with_spurs
 
 # Neither set states its scale. These are the nominal scan widths, with pixels taken as square.
-NOMINAL = {"asoct_simplemind": (16.5 / 1713, "raw"), "asoct_age56": (16 / 2130, "corrected")}
+NOMINAL = {"asoct_simplemind": (SIMPLEMIND_MM, "raw"), "asoct_age56": (16 / 2130, "corrected")}
 BIOMETRY = ("acd_mm", "acw_mm", "lens_vault_mm", "cct_mm")
 
 

@@ -13,11 +13,13 @@ import pandas as pd
 
 from uvea.angle.result import Label
 from uvea.angle.views import INWARD
-from uvea.images import read_mask
+from uvea.images import read_image, read_mask
 from uvea.simulation.scan_set import write_scans
 from uvea.tables.manifest import read_manifest
 from uvea.training.scan_labels import UNLABELLED
+from uvea.training.shut_angles import dark_slit
 
+SIMPLEMIND_MM = 16.5 / 1713  # nominal
 SPUR_COLUMNS = ["spur_left_x", "spur_left_y", "spur_right_x", "spur_right_y"]
 
 
@@ -37,10 +39,21 @@ def training_manifest(data: Path, name: str, work: Path) -> Path:
     if name in DOUBTS:
         for row in rows[rows["mask"].notna() & (rows["split"] == "train")].itertuples():
             rows.loc[row.Index, "mask"] = path = str((work / f"{name}-{Path(row.mask).name}").absolute())
-            mask = read_mask(row.mask)
-            cv2.imwrite(path, np.where(DOUBTS[name](mask, row), np.uint8(UNLABELLED), mask))
+            cv2.imwrite(path, _mended(name, row))
     rows.to_csv(work / f"{name}.csv", index=False)
     return work / f"{name}.csv"
+
+
+def _mended(name: str, row: Any) -> np.ndarray:
+    mask = read_mask(row.mask)
+    mask = np.where(DOUBTS[name](mask, row), np.uint8(UNLABELLED), mask)
+    if name == "asoct_simplemind":  # these are averaged, so their slits show by darkness alone
+        grey = read_image(row.file).pixels[..., 0]
+        for side, inward in INWARD.items():
+            spur_px = np.array([getattr(row, f"spur_{side}_{axis}") for axis in "xy"])
+            slit = dark_slit(grey, spur_px, inward, np.full(2, SIMPLEMIND_MM))
+            mask[slit & (mask == UNLABELLED)] = Label.BACKGROUND
+    return mask
 
 
 def _rough_at_the_angle(mask: np.ndarray, row: Any) -> np.ndarray:

@@ -150,3 +150,9 @@ def test_real_scans_of_a_patient_left_out_of_training(data):
         assert [angle.status for angle in result.angles] == ["ok", "ok"]
         assert dice(true == 1, result.tissue_mask == 1) > 0.94
         assert dice(true == 2, result.tissue_mask == 2) > 0.88
+
+
+def test_real_slits_that_reach_the_spur_are_open(data):
+    results = [uvea.analyze(file) for file in (data / "asoct_simplemind" / "images").iterdir()]
+    calls = [angle.closed for result in results for angle in result.angles]
+    assert calls.count(False) >= 27  # of 32, model-labelled: all but three or four show a slit

@@ -3,7 +3,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
-import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -11,37 +10,18 @@ from PIL import Image
 import uvea
 from uvea.angle.measure import measure_anterior
 from uvea.angle.result import Label
-from uvea.angle.views import HIDDEN, SPUR_MAP
+from uvea.angle.views import HIDDEN, SPUR_MAP, Picture
 from uvea.images import as_image
 from uvea.simulation.anatomy import Traits
 from uvea.simulation.scans import simulate_scan
+from uvea.stats import dice
 from uvea.training import train
 from uvea.training.job import Job
 from uvea.training.recipes.anterior import Anterior
 from uvea.training.recipes.mechanisms import as_onnx, candidates
 from uvea.training.scan_labels import LabelledScan, load_scans, read_scan
 from uvea.training.scan_samples import scan_sample
-from uvea.training.shut_angles import shut_angles
-
-
-@pytest.fixture(scope="module")
-def ubm(tmp_path_factory):
-    """40 left angles with exact labels, the first 30 closed. Its grader calls a thin iris `tpi`."""
-    folder, rows = tmp_path_factory.mktemp("ubm"), []
-    for n in range(40):
-        traits = Traits(closed=n < 30, pb=n % 2 == 0, tpi=n % 4 < 2)
-        options = {"view": "left", "size_px": 384, "style": "ubm_soft", "artefacts": False}
-        scan = simulate_scan("ubm", np.random.default_rng(n), traits=traits, **options)
-        Image.fromarray(scan.pixels).save(folder / f"{n}.png")
-        Image.fromarray(scan.mask).save(folder / f"{n}-mask.png")
-        names = "spacing_x_mm", "spacing_y_mm", "spur_left_x", "spur_left_y"
-        rows.append(
-            {"file": folder / f"{n}.png", "mask": folder / f"{n}-mask.png", "patient": n, "modality": "ubm"}
-            | dict(zip(names, (*scan.spacing_mm, *scan.spurs_px["left"]), strict=True))
-            | {"closed": int(traits.closed), "pb": int(traits.pb), "tpi": int(not traits.tpi)}
-            | {"split": "train" if n % 5 else "val"}
-        )
-    return pd.DataFrame(rows)
+from uvea.training.shut_angles import dark_slit, shut_angles
 
 
 @pytest.fixture
@@ -66,7 +46,7 @@ def test_fine_tuning_moves_the_spur_to_where_a_grader_puts_it(ubm, save, steps, 
     monkeypatch.setattr("uvea.training.recipes.anterior._EVEN_SHARE_AT", 1)  # as if there were many scans
     monkeypatch.setattr("uvea.training.recipes.anterior._BATCH", 8)
     forward = ubm[:15].assign(spur_left_x=ubm["spur_left_x"] + 0.2 / ubm["spacing_x_mm"]).drop(columns="mask")
-    card = train("anterior", save(forward), tmp_path / "m", start_from="anterior", minutes=steps(12))
+    card = train("anterior", save(forward), tmp_path / "m", start_from="anterior", minutes=steps(20))
     unseen = forward.query("split == 'val'")
     before, after = (np.array([a.spur_x_px for a in angles(unseen, *m)]) for m in ((), (tmp_path / "m",)))
     assert np.median((after - before) * unseen["spacing_x_mm"]) > 0.03
@@ -81,6 +61,23 @@ def test_an_open_angle_is_pressed_shut_without_moving_the_wall():
     before, after = (measure_anterior(m, scan.spurs_px, **facts) for m in (scan.mask, shut.mask % HIDDEN))
     assert [angle.closed for angle in (*before.angles, *after.angles)] == [False, False, True, True]
     assert (after.acd_mm, after.acw_mm) == pytest.approx((before.acd_mm, before.acw_mm), abs=0.02)
+
+
+def test_a_slit_that_the_mask_fills_in_is_pressed_out_of_the_picture():
+    rows, columns = np.indices((300, 400))
+    roof = 200 - 0.6 * (columns - 100)
+    slit = (rows > roof) & (rows < roof + 8) & (columns > 100)  # 0.08 mm wide, from the spur on
+    filled = np.where(rows <= roof + 4, Label.WALL, Label.IRIS).astype(np.uint8)
+    grey, spur_px, spacing_mm = (
+        np.where(slit, 30, 180).astype(np.uint8),
+        np.array([100, 200]),
+        np.full(2, 0.01),
+    )
+    near = columns < 200
+    assert dice(slit & near, dark_slit(grey, spur_px, 1, spacing_mm) & near) > 0.85
+    scan = LabelledScan(Picture(grey), np.full_like(grey, 255), {"left": spur_px}, spacing_mm)
+    shut = shut_angles(scan, filled, np.random.default_rng(0))
+    assert np.mean(shut.picture.grey[:, 104:124] < 100) < 0.15 * np.mean(grey[:, 104:124] < 100)
 
 
 def test_the_published_unet_learns_through_every_output(ubm, save):

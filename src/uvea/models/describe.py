@@ -8,11 +8,13 @@ from uvea.models.folder import Card
 
 def describe(card: Card, name: str) -> str:
     lines = [f"{name}  {card.version}  ({card.task}, {card.method})", f"  {card.description}"]
-    stage, heading = card.training, "Trained on"
-    while stage:
-        sources = ", ".join(f"{source['name']} ({source['train']})" for source in stage["data"])
-        lines += _section(f"{heading} (images)", [sources])
-        stage, heading = stage.get("from", {}), "Before that, on"
+    for number, stage in enumerate(card.stages):
+        heading = "Before that, on" if number else "Trained on"
+        counted = "train" if any(source["train"] for source in stage["data"]) else "validation"
+        sources = ", ".join(f"{source['name']} ({source[counted]})" for source in stage["data"])
+        lines += _section(
+            f"{heading} (images{'' if counted == 'train' else ', to calibrate only'})", [sources]
+        )
     lines += _section(
         "Measured on validation patients", [f"{name}: {_list(f)}" for name, f in card.figures.items()]
     )

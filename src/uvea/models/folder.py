@@ -46,6 +46,14 @@ class Card:
     limits: list[str] = field(default_factory=list)
     format: int = FORMAT
 
+    @property
+    def stages(self) -> list[dict[str, Any]]:
+        """Each run that made it, the last first."""
+        stages = [self.training] if self.training else []
+        while stages and "from" in stages[-1]:
+            stages.append(stages[-1]["from"])
+        return stages
+
     def write(self, folder: Path) -> None:
         (folder / CARD_FILE).write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
 

@@ -15,13 +15,48 @@ from uvea.simulation.anatomy import bell
 from uvea.training.scan_labels import UNLABELLED, LabelledScan
 
 _CONTACT_MM = (0.3, 1.0)  # along the wall
+_SLIT_MM = 1.3
+_FILLED_MM = 0.05  # further from the wall, what is dark may be iris in shadow
+_DARK = 0.72  # of the tissue's grey level
 _WIDEST_MM = 0.42  # to close a wider gap would bend the iris as no eye does
 
 
+def dark_slit(grey: np.ndarray, spur_px: np.ndarray, inward: int, spacing_mm: np.ndarray) -> np.ndarray:
+    """The fluid in front of a spur, as far in as it is clearly darker than the tissue beside it."""
+    reach_px = _SLIT_MM / spacing_mm
+    (left, top), (right, bottom) = np.maximum([spur_px - reach_px, spur_px + reach_px], 0).astype(int)
+    slit, part = np.zeros(grey.shape, bool), grey[top:bottom, left:right].astype(np.float32)
+    if not part.size:
+        return slit
+
+    def blurred(plane: np.ndarray, sigma_mm: float) -> np.ndarray:
+        return cv2.GaussianBlur(plane, (0, 0), sigma_mm / spacing_mm[0], sigmaY=sigma_mm / spacing_mm[1])
+
+    part = blurred(part, 0.01)
+    tissue = (part > 0.6 * np.percentile(part, 90)).astype(np.float32)
+    rows, columns = np.indices(part.shape, sparse=True)
+    ahead = inward * (columns + left - spur_px[0]) > 0
+    dark = ahead & (part * blurred(tissue, 0.12) < _DARK * blurred(part * tissue, 0.12) + 1e-3)
+    pools = cv2.connectedComponents(dark.view(np.uint8))[1]
+    # Of the dark places, the chamber is the one that lies in front of the spur and under the wall.
+    across = inward * (columns + left - spur_px[0]) * spacing_mm[0]
+    up = (spur_px[1] - rows - top) * spacing_mm[1]
+    counts = np.bincount(pools[dark & (up > 0) & (up < 1.5 * across)], minlength=1)
+    slit[top:bottom, left:right] = dark & (pools == counts.argmax())
+    return slit
+
+
 def shut_angles(scan: LabelledScan, outlined: np.ndarray, rng: Generator) -> LabelledScan | None:
-    """`outlined` is a whole mask of the scan, with the slits open. None if no angle is narrow enough."""
+    """`outlined` is a whole mask of the scan. None if no angle is narrow enough."""
     if scan.spacing_mm is None:
         return None
+    # A slit that the mask fills in would stay in the picture, and teach that slits are contact.
+    reach = np.ones(2 * np.ceil(_FILLED_MM / scan.spacing_mm[::-1]).astype(int) + 1, np.uint8)
+    by_wall = cv2.morphologyEx((outlined == Label.WALL).view(np.uint8), cv2.MORPH_GRADIENT, reach) > 0
+    for side, spur_px in scan.spurs_px.items():
+        outlined = outlined * ~(
+            by_wall & dark_slit(scan.picture.grey, spur_px, INWARD[side], scan.spacing_mm)
+        )
     (x_mm, y_mm), (height, width) = scan.spacing_mm, outlined.shape
     rows, columns = np.indices((height, width), np.float32, sparse=True)
     has_iris, floor = (outlined == Label.IRIS).any(axis=0), (outlined == Label.IRIS).argmax(axis=0)

@@ -10,6 +10,7 @@ import torch
 from numpy.random import Generator
 from torch import nn
 from torch.nn import functional
+from torch.optim import Optimizer
 
 from uvea.angle.criteria import GEOMETRIC
 from uvea.angle.result import Label, ScanModality
@@ -23,6 +24,7 @@ from uvea.simulation.styles import TEST_STYLES, style_names
 from uvea.stats import dice
 from uvea.training.job import Job, chances
 from uvea.training.networks import Segmenter, backbone
+from uvea.training.optimisers import adamw, muon
 from uvea.training.recipe import Batch, Recipe, Tensors, masked_bce, stack
 from uvea.training.scan_labels import UNLABELLED, LabelledScan, load_scans
 from uvea.training.scan_samples import scan_sample
@@ -93,7 +95,7 @@ class Anterior(Recipe):
         "published system excluded these too.",
         "Needs the cornea uppermost.",
     ]
-    learning_rate = 3e-3
+    learning_rate = 2e-3
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -158,7 +160,10 @@ class Anterior(Recipe):
 
     def only_adjusts(self, seconds: float) -> bool:
         """Simulated scans never run out, so what counts is whether there is time to settle again."""
-        return self.job.start is not None and seconds < 30 * self.job.start.card.training["minutes"]
+        return self.is_brief(seconds)
+
+    def optimisers(self, weights: list[nn.Parameter]) -> list[Optimizer]:
+        return (adamw if self.job.method == "unet++" else muon)(weights, self.learning_rate)
 
     def batch(self, step: int) -> Batch:
         return self.sample(np.random.default_rng([self.job.seed, step]), step)
