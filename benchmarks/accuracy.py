@@ -30,7 +30,7 @@ from uvea.threads import in_threads
 SETS = {
     "modality": "odir refuge_crop eyeq les_av fives_sample ridb fa_isfahan70 "
     "asoct_age56 asoct_simplemind asoct_misc ubm_misc",
-    "quality": "eyeq_small eyeq",
+    "quality": "eyeq_small eyeq les_av",
     "disc": "refuge_field refuge_crop drishti_field origa palm",
     "crops": "refuge_field",
     "side": "odir origa chase_db1",
@@ -65,13 +65,12 @@ class Benchmark:
     def quality(self, rows: pd.DataFrame) -> dict[str, object]:
         p_reject = 1 - column(rows, "p_gradable").astype(float)
         known = p_reject.notna()
+        line = {"answered": f"{known.mean():.1%}", "rejected": f"{np.mean(p_reject > 0.5):.1%}"}
+        if "quality" not in rows:
+            return line
         auc = stats.auc(rows["quality"][known] == "reject", p_reject[known], patients=rows["patient"][known])
         accuracy = np.mean(column(rows, "quality") == rows["quality"])
-        return {
-            "answered": f"{known.mean():.1%}",
-            "AUC, reject": f"{auc}",
-            "three grades right": f"{accuracy:.3f}",
-        }
+        return line | {"AUC, reject": f"{auc}", "three grades right": f"{accuracy:.3f}"}
 
     def disc(self, rows: pd.DataFrame) -> dict[str, object]:
         return self._outlines(rows.assign(mask=rows["mask"].map(read_mask)))

@@ -41,6 +41,11 @@ def test_rejected_photographs_are_least_gradable(data):
     assert roc_auc_score(rows["quality"] != "reject", p_gradable) > 0.96
 
 
+def test_sharp_photographs_exposed_for_the_disc_are_not_rejected(data):
+    grades = [uvea.analyze(file).quality for file in read_manifest(data / "les_av" / "index.csv")["file"]]
+    assert grades.count("reject") <= 1
+
+
 @pytest.mark.parametrize(
     ("name", "modality"),
     [("asoct_age56", "asoct"), ("asoct_misc", "asoct"), ("ubm_misc", "ubm"), ("fa_isfahan70", "fundus")],
