@@ -48,8 +48,8 @@ def fetch(url, body=None):
         return reply.read()
 
 
-def photograph(number):
-    return cv2.resize(np.roll(retina(), number, axis=0)[..., ::-1], (1600, 1600))
+def photograph(number, side_px=1600):
+    return cv2.resize(np.roll(retina(), number, axis=0)[..., ::-1], (side_px, side_px))
 
 
 @contextmanager
@@ -84,9 +84,9 @@ def say(name, times_ms):
     print(f"{name}: median {median(times_ms):.0f} ms, slowest {max(times_ms):.0f} ms of {len(times_ms)}")
 
 
-def review(rows):
+def review(rows, side_px):
     Path("in").mkdir()
-    cv2.imwrite("in/photo.jpg", photograph(0))
+    cv2.imwrite("in/photo.jpg", photograph(0, side_px))
     scan = simulate_scan("asoct", np.random.default_rng(0), view="chamber", artefacts=False)
     cv2.imwrite("in/scan.png", scan.pixels)
     analyze_folder("in", "out", spacing_mm=scan.spacing_mm, refraction=scan.refraction, workers=1)
@@ -190,8 +190,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["review", "study"])
     parser.add_argument("--rows", type=int, default=50_000)
+    parser.add_argument("--side-px", type=int, default=1600, help="of the photograph under review")
     parser.add_argument("--readers", type=int, default=20)
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        review(arguments.rows) if arguments.part == "review" else study(arguments.readers)
+        review(arguments.rows, arguments.side_px) if arguments.part == "review" else study(arguments.readers)
