@@ -13,6 +13,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from uvea.fundus.quality import grade
+from uvea.images import read_image
+from uvea.images.margins import find_content
 from uvea.models import Model
 from uvea.simulation.camera_set import write_shots
 from uvea.simulation.scan_set import write_scans
@@ -34,13 +37,13 @@ STAGES = {
             4,
         )
     ],
-    "quality": [("eyeq_small eyeq", 6)],
+    "quality": [("eyeq_small eyeq", 6), ("eyeq_small eyeq drishti_field palm", 9)],
     "disc": [
         ("refuge_crop refuge_field origa palm", 7),
-        (f"{MASKED} odir acrima les_av drive fives_sample", 18),
+        *((f"{MASKED} odir acrima les_av drive fives_sample", minutes) for minutes in (18, 105)),
     ],
-    "glaucoma": [("refuge_crop refuge_field origa odir drishti_field acrima", 8)] * 2,
-    "anterior": [("simulated", 6), (SCANS, 4), (SCANS, 26)],
+    "glaucoma": [("refuge_crop refuge_field origa odir drishti_field acrima", 8)],
+    "anterior": [("simulated", 6), (SCANS, 4), (SCANS, 26), (SCANS, 60), (SCANS, 12)],
     "vessels": [("drive chase_db1 hrf_vessels fives_sample", 16)],  # les_av is left out, to test on
     "portable": [(" ".join(SHOTS), 16)],
     "angles": [("simulated_angles asoct_simplemind asoct_age56", 6)],
@@ -48,9 +51,11 @@ STAGES = {
 }
 TASKS = {"portable": "translation", "angiogram": "translation", "angles": "synthesis"}
 OPTIONS = {"angles": ["--method", "anatomy", "--size", "128"]}
+OPTIONS |= {"glaucoma": ["--method", "recalibrate", "--from", "disc"]}  # so retrain and bundle `disc` first
 OPTIONS |= {name: ["--method", "anatomy"] for name in ("portable", "angiogram")}
 # What a card cannot learn from its manifests.
 LIMITS = {
+    "quality": "Its grades of drishti_field and palm are model-labelled, and taken never to be reject.",
     "anterior": "Its real scans are few, and none shows a closed angle. The AS-OCT spurs are model-labelled.",
     "portable": "It has seen no real portable camera: every input, in training and in these figures, is a "
     "real photograph spoilt by a simulated one.",
@@ -87,6 +92,22 @@ def manifest(data: Path, name: str, task: str, work: Path) -> Path:
     return saved(rows, work / f"{name}.csv")
 
 
+def graded(path: Path, model: str | Path, work: Path) -> Path:
+    """Model-labelled, but never `reject`: specialists outlined these, dark as many of them are."""
+    rows = read_manifest(path)
+    if "quality" in rows:
+        return path
+    grader = Model(model)
+    grades = [grade(grader, find_content(read_image(file).pixels)).quality for file in rows["file"]]
+    rows = rows.assign(quality=["good" if each == "good" else "usable" for each in grades])
+    return saved(rows, work / f"{path.parent.name}.csv")
+
+
+def validation_patients(path: Path, work: Path) -> Path:
+    rows = read_manifest(path).query("split == 'val'").drop(columns="split")
+    return saved(rows, work / f"{path.parent.name}.csv")
+
+
 def saved(rows: pd.DataFrame, path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     rows.to_csv(path, index=False)
@@ -99,17 +120,25 @@ def main() -> None:
     parser.add_argument("task", choices=STAGES)
     parser.add_argument("-o", "--out", type=Path, required=True)
     parser.add_argument("--method")
+    parser.add_argument("--from", dest="start", metavar="MODEL")
     parser.add_argument("--minutes", help="train the first stage alone, for this long")
     parser.add_argument("--leave-out", nargs="+", default=[], metavar="SET")
     options = parser.parse_args()
 
     stages = STAGES[options.task][: 1 if options.minutes else None]
     work = options.out.with_name(f"{options.out.name}-work")
-    start = [*OPTIONS.get(options.task, ()), *(["--method", options.method] if options.method else [])]
+    start = [*OPTIONS.get(options.task, ())]
+    if options.method:
+        start = [*(start if options.task in TASKS else ()), "--method", options.method]
+    start += ["--from", options.start] if options.start else []
     for number, (names, minutes) in enumerate(stages, 1):
         out = options.out if number == len(stages) else work / f"stage-{number}"
         kept = [name for name in names.split() if name not in options.leave_out]
         manifests = [manifest(options.data, name, options.task, work) for name in kept]
+        if options.task == "quality":
+            manifests = [graded(path, start[-1], work) if number > 1 else path for path in manifests]
+        if "recalibrate" in start:
+            manifests = [validation_patients(path, work) for path in manifests]
         if not (out / "card.json").exists():
             command = [
                 "train",

@@ -7,7 +7,12 @@ import skimage.data
 from PIL import Image
 
 import uvea
+from uvea.fundus.disc import window_round
 from uvea.fundus.geometry import draw_mask
+from uvea.fundus.risk import calibrate, glaucoma_score
+from uvea.images.margins import find_content
+from uvea.images.window import Window
+from uvea.models import Model
 from uvea.simulation import photograph
 
 DISC_XY = (225, 642)  # model-labelled, on the 1411 px photograph
@@ -41,7 +46,30 @@ def test_the_mirror_image_is_the_right_eye(retina, plain):
     assert mirrored.eye == "R"
     assert mirrored.disc_x_px == pytest.approx(1410 - plain.disc_x_px, abs=2)
     assert mirrored.vcdr == pytest.approx(plain.vcdr, abs=0.01)
+    assert mirrored.p_glaucoma == pytest.approx(plain.p_glaucoma, rel=0.05)
     assert mirrored.rim_nasal_dd == pytest.approx(plain.rim_nasal_dd, abs=0.01)
+
+
+def test_the_bundled_risk_needs_no_look_of_its_own(retina, plain, monkeypatch):
+    ran, run = [], Model.run
+    monkeypatch.setattr(Model, "run", lambda model, name, *x: ran.append(name) or run(model, name, *x))
+    uvea.analyze(retina)
+    assert "outline" in ran and "glaucoma" not in ran
+    model = Model("glaucoma")
+    alone = calibrate(model, glaucoma_score(model, retina, window_round(plain.disc_outline_px)))
+    assert alone == pytest.approx(plain.p_glaucoma, rel=0.3)
+
+
+def test_a_rough_first_place_leads_to_the_same_outline(retina, plain, monkeypatch):
+    disc = window_round(plain.disc_outline_px - find_content(retina).origin_px)
+    for shift, zoom in ((0.1, 1), (-0.2, 1.2), (0.05, 0.8)):
+        rough = Window(
+            disc.x_px + shift * disc.side_px, disc.y_px - shift * disc.side_px, zoom * disc.side_px
+        )
+        monkeypatch.setattr("uvea.fundus.disc.locate_disc", lambda *_, rough=rough: ([rough], 0.0))
+        result = uvea.analyze(retina)
+        assert np.abs(result.disc_outline_px - plain.disc_outline_px).mean() < 0.015 * disc.side_px
+        assert result.vcdr == pytest.approx(plain.vcdr, abs=0.02)
 
 
 @pytest.mark.parametrize("margin", [0, 255])

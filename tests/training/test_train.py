@@ -70,8 +70,9 @@ def test_modality_needs_only_photographs(clinic, tmp_path, steps):
     assert uvea.analyze(np.full((99, 99), 255, np.uint8), models=[tmp_path]).status == "skipped"
 
 
-def test_recalibration_moves_the_probability_and_keeps_the_network(clinic, tmp_path):
-    card = train("glaucoma", clinic, tmp_path, method="recalibrate")
+@pytest.mark.parametrize("start", [None, "disc"])
+def test_recalibration_moves_the_probability_and_keeps_the_network(clinic, tmp_path, start):
+    card = train("glaucoma", clinic, tmp_path, method="recalibrate", start_from=start)
     assert card.networks == Model("glaucoma").card.networks
     results = [uvea.analyze(clinic.parent / f"{number}.jpg", models=[tmp_path]) for number in range(24)]
     assert np.mean([result.p_glaucoma for result in results]) == pytest.approx(0.5, abs=0.05)

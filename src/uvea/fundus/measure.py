@@ -11,7 +11,7 @@ from uvea.fundus.geometry import extent, measure_nerve_head, middle
 from uvea.fundus.quality import Grade, grade
 from uvea.fundus.readability import MIN_DISC_PX, Unreadable, why_unreadable
 from uvea.fundus.result import FundusResult
-from uvea.fundus.risk import calibrate, glaucoma_score, risk_band
+from uvea.fundus.risk import p_glaucoma, risk_band
 from uvea.images import Eye, EyeImage
 from uvea.images.image import Box
 from uvea.images.margins import Content
@@ -52,17 +52,14 @@ def measure_fundus(
             f"Stated as {image.eye}, but looks like {shown_eye}: check the label, and whether it is mirrored."
         )
         result = replace(result, note=f"{image.note} {doubt}".strip())
-    risk = models["glaucoma"]
-    # Every disc is shown as a right eye's, so a mirrored file has the same risk.
-    score = glaucoma_score(risk, content.pixels, disc.window, mirror=p_right < 0.5)
-    p_glaucoma = float(calibrate(risk, score))
+    p = p_glaucoma(models, content.pixels, disc)
     result = replace(
         result,
         eye=image.eye or shown_eye,
         shown_eye=shown_eye,
         vcdr_sd=disc.vcdr_spread * models["disc"].settings["vcdr_sd_scale"],
-        p_glaucoma=p_glaucoma,
-        risk=risk_band(risk, p_glaucoma),
+        p_glaucoma=p,
+        risk=risk_band(models["glaucoma"], p),
     )
     return with_outlines(result, to_input(disc.outline), to_input(disc.cup_outline))
 

@@ -1,24 +1,45 @@
 """The probability of glaucoma, from a close view of the nerve head and nothing else."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from uvea.fundus.disc import Disc, signs_of_glaucoma
 from uvea.fundus.result import Risk
 from uvea.images.window import Window
 from uvea.models import Model
-from uvea.models.logits import sigmoid
+from uvea.models.logits import sigmoid, with_mirror
 
 
-def glaucoma_score(model: Model, pixels: np.ndarray, disc: Window, *, mirror: bool = False) -> float:
-    """The uncalibrated log-odds. `disc` is the smallest square round the disc."""
+def glaucoma_score(model: Model, pixels: np.ndarray, disc: Window) -> float:
+    """The uncalibrated log-odds, of a view and its mirror. `disc` is the smallest square round the disc."""
     view = disc.scaled(model.settings["view_dd"]).cut(pixels, model.settings["size_px"])
-    return float(model.run("glaucoma", view[None, :, :: -1 if mirror else 1])[0][0, 0])
+    *maps, verdicts = model.run("glaucoma", with_mirror(view))
+    if not maps:  # a plain classifier
+        return float(verdicts.mean())
+    return _weighed(
+        model, signs_of_glaucoma((maps[0][0] + maps[0][1, :, :, ::-1]) / 2, verdicts.mean(axis=0))
+    )
+
+
+def _weighed(model: Model, signs: tuple[float, float]) -> float:
+    """The network does better on cameras that it knows, and VCDR holds up better on others."""
+    log_odds, vcdr = signs
+    return float(log_odds + model.settings["vcdr_weight"] * (vcdr - 0.5))
+
+
+def p_glaucoma(models: Mapping[str, Model], pixels: np.ndarray, disc: Disc) -> float:
+    model = models["glaucoma"]
+    if model.card.networks["glaucoma"] == models["disc"].card.networks["outline"]:
+        return float(calibrate(model, _weighed(model, disc.signs)))  # one network, which has looked already
+    return float(calibrate(model, glaucoma_score(model, pixels, disc.window)))
 
 
 def calibrate(model: Model, score: float | np.ndarray) -> np.ndarray:
     return sigmoid(model.settings["slope"] * score + model.settings["intercept"])
 
 
-def risk_band(model: Model, p_glaucoma: float) -> Risk:
-    if p_glaucoma >= model.settings["high_from"]:
+def risk_band(model: Model, p: float) -> Risk:
+    if p >= model.settings["high_from"]:
         return "high"
-    return "low" if p_glaucoma < model.settings["low_below"] else "medium"
+    return "low" if p < model.settings["low_below"] else "medium"

@@ -22,7 +22,7 @@ _SETTINGS = {
     "modality": {"size_px"},
     "quality": {"size_px", "temperature"},
     "disc": {"size_px", "view_dd", "locate_px", "vcdr_sd_scale"},
-    "glaucoma": {"size_px", "view_dd", "slope", "intercept", "low_below", "high_from"},
+    "glaucoma": {"size_px", "view_dd", "vcdr_weight", "slope", "intercept", "low_below", "high_from"},
     "vessels": {"size_px"},
     "translation": {"size_px", "takes", "gives"},
     "synthesis": {"size_px", "modality", "column", "classes", "anatomy", "spacing_mm", "copy_from"},

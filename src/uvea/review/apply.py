@@ -14,10 +14,10 @@ from uvea.angle.result import AngleResult, AnteriorResult, Tracing
 from uvea.angle.scan import measure_tracing
 from uvea.angle.views import HIDDEN
 from uvea.errors import UveaError
-from uvea.fundus.disc import find_disc, window_round
+from uvea.fundus.disc import window_round
 from uvea.fundus.measure import with_outlines
 from uvea.fundus.result import FundusResult
-from uvea.fundus.risk import calibrate, glaucoma_score, risk_band
+from uvea.fundus.risk import glaucoma_score, risk_band
 from uvea.images import EyeImage
 from uvea.images.margins import Content, find_content
 from uvea.images.spacing import checked_spacing
@@ -124,29 +124,33 @@ class Analysed:
     def _fundus(self, marks: Marks) -> Result:
         disc, cup = np.array(marks["disc"]), np.array(marks["cup"])
         result = with_outlines(replace(self._withdrawn(""), status="ok"), disc, cup)
-        if self.automatic.risk is None:
+        if (p := self.automatic.p_glaucoma) is None:
             return replace(
                 result, reason="outlined in review; no risk, since the model cannot read this disc"
             )
-        p_glaucoma = self.automatic.p_glaucoma
-        if p_glaucoma is None or not _same(marks["disc"], self.marks["disc"]):
-            p_glaucoma = self._p_glaucoma(disc)  # it reads the view that the disc frames, and not the cup
-        return replace(result, p_glaucoma=p_glaucoma, risk=risk_band(self.models["glaucoma"], p_glaucoma))
+        model = self.models["glaucoma"]
+        if not _same(
+            marks["disc"], self.marks["disc"]
+        ):  # it reads the view that the disc frames, not the cup
+            # Only the change is new, so a disc that is barely moved keeps the risk that it had.
+            odds_ratio = float(np.exp(model.settings["slope"] * (self._score(disc) - self._own_score)))
+            p = p * odds_ratio / (p * odds_ratio + 1 - p)
+        return replace(result, p_glaucoma=p, risk=risk_band(model, p))
 
-    def _p_glaucoma(self, disc: np.ndarray) -> float:
-        model, (content, mirror) = self.models["glaucoma"], self._as_scored
-        window = window_round(self.image.from_input_px(disc) - content.origin_px)
-        return float(calibrate(model, glaucoma_score(model, content.pixels, window, mirror=mirror)))
+    def _score(self, disc: np.ndarray) -> float:
+        window = window_round(self.image.from_input_px(disc) - self._as_scored.origin_px)
+        return glaucoma_score(self.models["glaucoma"], self._as_scored.pixels, window)
 
     @cached_property
-    def _as_scored(self) -> tuple[Content, bool]:
-        """Whether the picture is mirrored goes by its anatomy, which a stated side need not match."""
+    def _own_score(self) -> float:
+        return self._score(np.array(self.marks["disc"]))
+
+    @cached_property
+    def _as_scored(self) -> Content:
         content = find_content(self.image.pixels)
         if self.automatic.harmonized:
-            content = content.of(generate(self.models["translation"], self.image.pixels, content))
-        if self.automatic.shown_eye:
-            return content, self.automatic.shown_eye == "L"
-        return content, find_disc(self.models["disc"], content)[1] < 0.5
+            return content.of(generate(self.models["translation"], self.image.pixels, content))
+        return content
 
     def _scan(self, image: EyeImage, marks: Marks) -> Result:
         own, modality = self.automatic.tracing, self.automatic.modality

@@ -166,6 +166,25 @@ def coarsen(pixels: np.ndarray, rng: Generator, scale: float) -> np.ndarray:
     return cv2.resize(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR)), pixels.shape[1::-1])
 
 
+def cataract(pixels: np.ndarray, rng: Generator, disc_px: float) -> np.ndarray:
+    """A cloudy lens spreads the disc's light over its rim, and the camera then brightens the whole."""
+    small = cv2.resize(pixels, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    glare = cv2.resize(blur(small, rng, disc_px * rng.uniform(0.08, 0.3) / 4), pixels.shape[1::-1])
+    share = rng.uniform(0.15, 0.6)
+    direct = blur(pixels, rng, disc_px * rng.uniform(0.006, 0.025))
+    pixels = _inside(cv2.addWeighted(direct, 1 - share, glare, share, 0), pixels)
+    yellowed = rng.uniform(0.9, 1.4) * np.array([1, rng.uniform(0.9, 1.15), rng.uniform(0.6, 1.1)])
+    pixels = expose(haze(pixels, rng, rng.uniform(0.2, 0.65)), yellowed)
+    return coarsen(pixels, rng, min(rng.uniform(36, 100) / disc_px, 1))
+
+
+def clip_red(pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    """Slide film and some sensors: red is saturated on the disc, and the other colours are dark."""
+    red = 255 / (np.percentile(pixels[::4, ::4, 0], rng.uniform(40, 95)) + 1)
+    gain = np.array([min(red, 3), rng.uniform(0.7, 1.2), rng.uniform(0.4, 1.1)])
+    return expose(pixels, gain, np.array([1, *rng.uniform(1, 1.6, 2)]))
+
+
 def other_camera(pixels: np.ndarray, rng: Generator, disc_px: float) -> np.ndarray:
     """The same eye on a random camera on a random day, with its disc still readable."""
     if rng.random() < 0.12:

@@ -71,7 +71,8 @@ def train(
     Called again after an interruption, it goes on from the checkpoint in `out`.
     """
     start = None if start_from is None else Model(start_from)
-    if start is not None and task in METHODS and start.card.task != task:
+    starters = ("glaucoma", "disc") if task == "glaucoma" else (task,)  # outlining also learns diagnoses
+    if start is not None and task in METHODS and start.card.task not in starters:
         fitting = [name for name in bundled_names() if Model(BUNDLED / name).card.task == task]
         remedy = f"Try --from {' or '.join(fitting)}." if fitting else "Leave out --from."
         raise UveaError(f"{start_from}: a '{start.card.task}' model cannot start '{task}'. {remedy}")

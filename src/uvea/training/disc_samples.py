@@ -16,6 +16,11 @@ from uvea.training.views import Pose, aperture, frame, jitter, reframe_disc
 
 VIEW_DD = 1.75
 LOCATE_PX, _CELL_PX = 160, 8
+_DOUBT = 0.03  # the share of diagnoses taken to be wrong
+
+
+def softened(glaucoma: float) -> float:
+    return _DOUBT + (1 - 2 * _DOUBT) * glaucoma
 
 
 def close_sample(discs: DiscSet, row: Any, rng: Generator, size_px: int) -> dict[str, Any]:
@@ -25,7 +30,7 @@ def close_sample(discs: DiscSet, row: Any, rng: Generator, size_px: int) -> dict
     window = jitter(rng, discs.close_window(VIEW_DD), *((0.06, 0.18) if loose else (0.02, 0.07)))
     pose = Pose.random(rng, window, size_px, stretch=0.05)
     close, mask = discs.closes[row.place], discs.masks[row.place]
-    if warped := row.has_cup and rng.random() < 0.3:
+    if warped := row.has_cup and rng.random() < 0.2:
         warp = _cup_warp(len(close), int(rng.integers(-2, 5)))
         close, mask = (cv2.remap(x, *warp, cv2.INTER_LINEAR) for x in (close, mask))
     view, mask = pose.cut(close), halve(pose.cut(mask))
@@ -34,7 +39,12 @@ def close_sample(discs: DiscSet, row: Any, rng: Generator, size_px: int) -> dict
     readable, chance = 1.0, rng.random()
     if chance < 0.07 and row.field_disc.side_px < FIELD_PX / 4:
         view, known, readable = _elsewhere(discs, row, rng, size_px), [0.0, 0.0], 0.0
-    view = photograph.other_camera(view, rng, disc_px)
+    sharp = row.found is None or row.found.window.side_px > disc_px
+    if sharp and 0.07 < chance < 0.22:  # some of these can be read and some cannot, so neither is taught
+        view, readable = photograph.cataract(view, rng, disc_px), np.nan
+    else:
+        view = photograph.clip_red(view, rng) if rng.random() < 0.15 else view
+        view = photograph.other_camera(view, rng, disc_px)
     if chance > 0.95:
         view, known, readable = _ruin(view, rng, disc_px), [0.2, 0.0], 0.0
     return {
@@ -42,7 +52,7 @@ def close_sample(discs: DiscSet, row: Any, rng: Generator, size_px: int) -> dict
         "mask": mask.transpose(2, 0, 1),
         "known": np.array(known),
         "readable": readable,
-        "glaucoma": row.glaucoma if readable and not warped else np.nan,
+        "glaucoma": np.nan if readable == 0 or warped else softened(row.glaucoma),
     }
 
 

@@ -59,11 +59,6 @@ class Recipe(ABC):
         """A few images must adjust a model, not replace what it knows."""
         return self.job.start is not None and len(self.rows) < _FEW_IMAGES
 
-    def is_brief(self, seconds: float) -> bool:
-        """Under half as long as all the training of the model that it starts from."""
-        stages = self.job.start.card.stages if self.job.start else []
-        return seconds < 30 * sum(stage["minutes"] for stage in stages)
-
     def optimisers(self, weights: list[nn.Parameter]) -> list[Optimizer]:
         return adamw(weights, self.learning_rate)
 

@@ -24,7 +24,7 @@ _WIDEST_MM = 0.42  # to close a wider gap would bend the iris as no eye does
 def dark_slit(grey: np.ndarray, spur_px: np.ndarray, inward: int, spacing_mm: np.ndarray) -> np.ndarray:
     """The fluid in front of a spur, as far in as it is clearly darker than the tissue beside it."""
     reach_px = _SLIT_MM / spacing_mm
-    (left, top), (right, bottom) = np.maximum([spur_px - reach_px, spur_px + reach_px], 0).astype(int)
+    left, top, right, bottom = np.r_[spur_px - reach_px, spur_px + reach_px].clip(0).astype(int).tolist()
     slit, part = np.zeros(grey.shape, bool), grey[top:bottom, left:right].astype(np.float32)
     if not part.size:
         return slit
@@ -34,13 +34,11 @@ def dark_slit(grey: np.ndarray, spur_px: np.ndarray, inward: int, spacing_mm: np
 
     part = blurred(part, 0.01)
     tissue = (part > 0.6 * np.percentile(part, 90)).astype(np.float32)
-    rows, columns = np.indices(part.shape, sparse=True)
-    ahead = inward * (columns + left - spur_px[0]) > 0
-    dark = ahead & (part * blurred(tissue, 0.12) < _DARK * blurred(part * tissue, 0.12) + 1e-3)
+    across = inward * (np.arange(part.shape[1]) + left - spur_px[0]) * spacing_mm[0]
+    up = (spur_px[1] - np.arange(len(part))[:, None] - top) * spacing_mm[1]
+    dark = (across > 0) & (part * blurred(tissue, 0.12) < _DARK * blurred(part * tissue, 0.12) + 1e-3)
     pools = cv2.connectedComponents(dark.view(np.uint8))[1]
     # Of the dark places, the chamber is the one that lies in front of the spur and under the wall.
-    across = inward * (columns + left - spur_px[0]) * spacing_mm[0]
-    up = (spur_px[1] - rows - top) * spacing_mm[1]
     counts = np.bincount(pools[dark & (up > 0) & (up < 1.5 * across)], minlength=1)
     slit[top:bottom, left:right] = dark & (pools == counts.argmax())
     return slit

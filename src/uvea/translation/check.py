@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from uvea.fundus.disc import Disc, find_disc, outline_disc
+from uvea.fundus.disc import Disc, find_disc, glance_at
 from uvea.fundus.geometry import draw_mask, middle, vertical_ratio
 from uvea.fundus.readability import why_unreadable
 from uvea.fundus.vessels import Vessels, find_vessels
@@ -44,7 +44,7 @@ def read_anatomy(
     if not with_disc or vessels.bright:
         return Anatomy(vessels, None, "")
     if near:
-        disc = outline_disc(models["disc"], content.pixels, near.window, glance=True)
+        disc = glance_at(models["disc"], content.pixels, near)
     else:
         disc = find_disc(models["disc"], content, glance=True)[0]
     if unreadable := why_unreadable(disc, content.pixels):  # a glance is too little to withhold by

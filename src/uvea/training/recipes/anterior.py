@@ -160,7 +160,8 @@ class Anterior(Recipe):
 
     def only_adjusts(self, seconds: float) -> bool:
         """Simulated scans never run out, so what counts is whether there is time to settle again."""
-        return self.is_brief(seconds)
+        stages = self.job.start.card.stages if self.job.start else []
+        return seconds < 30 * sum(stage["minutes"] for stage in stages)
 
     def optimisers(self, weights: list[nn.Parameter]) -> list[Optimizer]:
         return (adamw if self.job.method == "unet++" else muon)(weights, self.learning_rate)

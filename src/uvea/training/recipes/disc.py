@@ -23,7 +23,7 @@ from uvea.training.networks import Segmenter, backbone
 from uvea.training.recipe import Batch, Recipe, Tensors, masked_bce, stack
 
 _CLOSES, _FIELDS = 28, 12  # in a batch
-_MODEL_LABELLED_SHARE = 0.3
+_MODEL_LABELLED_SHARE = 0.4
 _OFFSET_GAIN = 20  # offsets must learn a source's habit before the network learns to recognise its camera
 
 
@@ -94,6 +94,11 @@ class Disc(Recipe):
         }
         if job.start:
             self.settings["vcdr_sd_scale"] = job.start.settings["vcdr_sd_scale"]
+            if not self.only_adjusts(0):  # a long run at the full rate would overwrite what ImageNet taught
+                self.learning_rate /= 2
+            for name, weight in self.networks["outline"].named_parameters():
+                if name.startswith("encoder.layer1."):  # settled by now, and a quarter of a step's time
+                    weight.requires_grad_(False)
 
     def sample(self, rng: Generator) -> Batch:
         closes = [self.train[i] for i in rng.choice(len(self.train), _CLOSES, p=self.close_chances)]
@@ -117,7 +122,7 @@ class Disc(Recipe):
             10 * (errors * batch["known"]).mean()
             + 0.3 * masked_bce(verdicts[:, 0], batch["readable"])
             # Diagnoses, which far more photographs have than masks, teach the encoder about the rim.
-            + 0.3 * masked_bce(verdicts[:, 1] + offsets[:, 2], batch["glaucoma"])
+            + 0.7 * masked_bce(verdicts[:, 1] + offsets[:, 2], batch["glaucoma"])
         )
 
     def _locate_loss(self, batch: Tensors) -> torch.Tensor:

@@ -20,6 +20,7 @@ from uvea.models.folder import BUNDLED
 from uvea.models.logits import sigmoid
 from uvea.simulation import photograph
 from uvea.threads import in_threads
+from uvea.training.disc_samples import VIEW_DD, softened
 from uvea.training.disc_set import load_discs
 from uvea.training.job import Job, chances
 from uvea.training.networks import Classifier, Scale, backbone
@@ -28,23 +29,9 @@ from uvea.training.recipe import Batch, Recipe, Tensors, auc, masked_bce, stack
 from uvea.training.recipes.disc import Outliner, outline_errors
 from uvea.training.views import Pose, jitter, reframe_disc
 
-_VIEW_DD = 2.1  # at 192 px, the scale that the disc model learnt at
-_DOUBT = 0.03  # the share of labels taken to be wrong
+_VCDR_WEIGHT = 8.0  # chosen on sources left out: validation patients would ask for none
 _MIN_TO_CALIBRATE = 10  # eyes with glaucoma, and as many without
 _SENSITIVITY, _SPECIFICITY = 0.95, 0.95
-
-
-class NerveHeadReader(Outliner):
-    """Goes on outlining while it learns, which keeps its eye on the rim. Only the score is exported."""
-
-    outputs = ("score",)
-
-    def parts(self, pictures: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        maps, verdicts = super().forward(pictures)
-        return maps, verdicts[:, 1:]
-
-    def forward(self, pictures: torch.Tensor) -> Any:
-        return self.parts(pictures)[1]
 
 
 class Glaucoma(Recipe):
@@ -55,14 +42,16 @@ class Glaucoma(Recipe):
         "High myopia, tilted discs and other optic neuropathies can look like glaucoma.",
     ]
     learning_rate = 6e-4
+    default_size_px = 160
     batch_size = 24
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.disc_model = Model(BUNDLED / "disc")
+        from_disc = job.start is not None and job.start.card.task == "disc"
+        self.disc_model = job.start if job.start and from_disc else Model(BUNDLED / "disc")
         rows = job.rows("glaucoma")
         # Discs are found as `analyze` finds them, so that training and use see the same views.
-        self.discs = load_discs(rows, self.size_px / _VIEW_DD, self.disc_model, use_masks=False)
+        self.discs = load_discs(rows, self.size_px / VIEW_DD, self.disc_model, use_masks=False)
         self.rows = self.discs.rows.drop(columns="found")
         if len(self.rows) < len(rows):
             job.say(f"{len(rows) - len(self.rows)} of {len(rows)} show no readable disc and are left out.")
@@ -74,15 +63,18 @@ class Glaucoma(Recipe):
         self.train = list(train.itertuples())
         self.chances = balanced_chances(train)
         uncalibrated = {"slope": 1.0, "intercept": 0.0, "prevalence": 0.5, "low_below": 0.3, "high_from": 0.7}
-        self.settings = {"view_dd": _VIEW_DD} | (job.start.settings if job.start else uncalibrated)
-        self.settings["size_px"] = self.size_px
+        calibration = job.start.settings if job.start and not from_disc else uncalibrated
+        self.settings = (
+            {"vcdr_weight": _VCDR_WEIGHT} | calibration | {"view_dd": VIEW_DD, "size_px": self.size_px}
+        )
         self.networks = self.build()
 
     def build(self) -> nn.ModuleDict:
-        from_disc = self.job.method == self.disc_model.card.method
-        encoder = backbone(self.job.method, self.job.start is None and not from_disc)
-        network = NerveHeadReader(encoder, self.size_px, sources=0)
-        if from_disc:
+        """It goes on outlining while it learns, which keeps its eye on the rim."""
+        like_disc = self.job.method == self.disc_model.card.method
+        encoder = backbone(self.job.method, self.job.start is None and not like_disc)
+        network = Outliner(encoder, self.size_px, sources=0)
+        if like_disc:
             load_weights(network, self.disc_model.path("outline"))
         return nn.ModuleDict({"glaucoma": network})
 
@@ -90,24 +82,23 @@ class Glaucoma(Recipe):
         samples = []
         for index in rng.choice(len(self.train), self.batch_size, p=self.chances):
             row = self.train[index]
-            window = jitter(rng, self.discs.close_window(_VIEW_DD), 0.015, 0.05)
+            window = jitter(rng, self.discs.close_window(VIEW_DD), 0.015, 0.05)
             pose = Pose.random(rng, window, self.size_px, turn_deg=8)
             view = photograph.other_camera(
-                pose.cut(self.discs.closes[row.place]), rng, self.size_px / _VIEW_DD
+                pose.cut(self.discs.closes[row.place]), rng, self.size_px / VIEW_DD
             )
             samples.append(
                 {
-                    "view": reframe_disc(view, rng, _VIEW_DD),
-                    "glaucoma": _DOUBT + (1 - 2 * _DOUBT) * row.glaucoma,
+                    "view": reframe_disc(view, rng, VIEW_DD),
+                    "glaucoma": softened(row.glaucoma),
                     "mask": halve(pose.cut(self.discs.masks[row.place])).transpose(2, 0, 1),
                 }
             )
         return stack(samples)
 
     def loss(self, batch: Tensors) -> torch.Tensor:
-        reader: Any = self.networks["glaucoma"]
-        maps, seen = reader.parts(batch["view"])
-        return masked_bce(seen[:, 0], batch["glaucoma"]) + 5 * outline_errors(maps, batch["mask"]).mean()
+        maps, seen = self.networks["glaucoma"](batch["view"])
+        return masked_bce(seen[:, 1], batch["glaucoma"]) + 5 * outline_errors(maps, batch["mask"]).mean()
 
     def finish(self, model: Model) -> dict[str, Any]:
         rows, disc = self.rows[self.rows["validation"]], self.discs.close_window(1)
@@ -148,7 +139,7 @@ class PublishedGlaucoma(Glaucoma):
 
 
 class Recalibration(Glaucoma):
-    """Leaves the network as it is, and fits its probability and thresholds to one site's labels."""
+    """Leaves a `glaucoma` or `disc` model's network as it is, and fits its probability and thresholds."""
 
     def __init__(self, job: Job) -> None:
         self.start = job.start or Model(BUNDLED / "glaucoma")
@@ -164,7 +155,8 @@ class Recalibration(Glaucoma):
         return nn.ModuleDict()
 
     def add_files(self, folder: Path) -> None:
-        shutil.copyfile(self.start.path("glaucoma"), folder / "glaucoma.onnx")
+        network = "outline" if self.start.card.task == "disc" else "glaucoma"
+        shutil.copyfile(self.start.path(network), folder / "glaucoma.onnx")
 
 
 def _rarer_class(rows: pd.DataFrame) -> int:
