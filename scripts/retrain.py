@@ -135,8 +135,8 @@ def main() -> None:
         out = options.out if number == len(stages) else work / f"stage-{number}"
         kept = [name for name in names.split() if name not in options.leave_out]
         manifests = [manifest(options.data, name, options.task, work) for name in kept]
-        if options.task == "quality":
-            manifests = [graded(path, start[-1], work) if number > 1 else path for path in manifests]
+        if options.task == "quality" and number > 1:
+            manifests = [graded(path, start[-1], work) for path in manifests]
         if "recalibrate" in start:
             manifests = [validation_patients(path, work) for path in manifests]
         if not (out / "card.json").exists():

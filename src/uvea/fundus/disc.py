@@ -65,9 +65,8 @@ class _Look:
         return window_round(outline) if 0.4 < extent(outline).mean() / self.expected.side_px < 1.7 else None
 
     def was_on(self, disc: Window) -> bool:
-        return bool(
-            np.abs(np.subtract(astuple(disc), astuple(self.expected))).max() < _NEAR_DD * disc.side_px
-        )
+        off_px = np.abs(np.subtract(astuple(disc), astuple(self.expected))).max()
+        return bool(off_px < _NEAR_DD * disc.side_px)
 
     def with_earlier(self, other: "_Look") -> "_Look":
         size = len(self.maps[0])

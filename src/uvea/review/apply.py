@@ -129,9 +129,8 @@ class Analysed:
                 result, reason="outlined in review; no risk, since the model cannot read this disc"
             )
         model = self.models["glaucoma"]
-        if not _same(
-            marks["disc"], self.marks["disc"]
-        ):  # it reads the view that the disc frames, not the cup
+        # It reads the view that the disc frames, and not the cup.
+        if not _same(marks["disc"], self.marks["disc"]):
             # Only the change is new, so a disc that is barely moved keeps the risk that it had.
             odds_ratio = float(np.exp(model.settings["slope"] * (self._score(disc) - self._own_score)))
             p = p * odds_ratio / (p * odds_ratio + 1 - p)
