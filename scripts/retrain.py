@@ -47,7 +47,7 @@ STAGES = {
     "vessels": [("drive chase_db1 hrf_vessels fives_sample", 16)],  # les_av is left out, to test on
     "portable": [(" ".join(SHOTS), 16)],
     "angles": [("simulated_angles asoct_simplemind asoct_age56", 6)],
-    "angiogram": [("cffa_pairs fa_isfahan70", 4)],
+    "angiogram": [("cffa_pairs fa_isfahan70", minutes) for minutes in (4, 7)],
 }
 TASKS = {"portable": "translation", "angiogram": "translation", "angles": "synthesis"}
 OPTIONS = {"angles": ["--method", "anatomy", "--size", "128"]}

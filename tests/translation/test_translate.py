@@ -227,3 +227,11 @@ def test_the_experiment_agrees_with_figures_worked_out_by_hand(retina, clean, po
         "experiment", "cameras", tmp_path / "pairs.csv", "--model", tmp_path / "mine", "-o", tmp_path / "out"
     )
     assert status == 2 and "no pair to test on" in said
+
+
+def test_flare_does_not_glow_in_an_angiogram_as_a_leak_would(retina):
+    y, x = np.indices((768, 768))
+    glow = np.exp(-((np.hypot(x - 420, y - 580) / 70) ** 4))
+    flared = np.clip(retina + glow[..., None] * (60, 70, 60), 0, 255).astype(np.uint8)
+    before, after = (uvea.translate("angiogram", each).pixels[glow > 0.5].mean() for each in (retina, flared))
+    assert after - before < 15

@@ -52,6 +52,12 @@ def _other_lens(pixels: np.ndarray, rng: Generator) -> np.ndarray:
         pixels = photograph.blur(pixels, rng, rng.uniform(0.4, 1.1))
     if rng.random() < 0.5:
         pixels = photograph.shade(pixels, rng, rng.uniform(0.03, 0.15))
+    if rng.random() < 0.3:  # or flare would come out bright, like a leak
+        light = photograph.flare(np.full((96, 96, 3), 4, np.uint8), rng, rng.uniform(0.1, 0.5))
+        light = Pose.random(rng, jitter(rng, Window.around(light).scaled(0.6), 0.1, 0), len(pixels)).cut(
+            light
+        )
+        pixels = cv2.add(pixels, light)
     return photograph.noise(pixels, rng, rng.uniform(0.5, 3)) if rng.random() < 0.3 else pixels
 
 
