@@ -17,9 +17,8 @@ def glaucoma_score(model: Model, pixels: np.ndarray, disc: Window) -> float:
     *maps, verdicts = model.run("glaucoma", with_mirror(view))
     if not maps:  # a plain classifier
         return float(verdicts.mean())
-    return _weighed(
-        model, signs_of_glaucoma((maps[0][0] + maps[0][1, :, :, ::-1]) / 2, verdicts.mean(axis=0))
-    )
+    plain, mirrored = maps[0]
+    return _weighed(model, signs_of_glaucoma((plain + mirrored[..., ::-1]) / 2, verdicts.mean(axis=0)))
 
 
 def _weighed(model: Model, signs: tuple[float, float]) -> float:
@@ -31,8 +30,10 @@ def _weighed(model: Model, signs: tuple[float, float]) -> float:
 def p_glaucoma(models: Mapping[str, Model], pixels: np.ndarray, disc: Disc) -> float:
     model = models["glaucoma"]
     if model.card.networks["glaucoma"] == models["disc"].card.networks["outline"]:
-        return float(calibrate(model, _weighed(model, disc.signs)))  # one network, which has looked already
-    return float(calibrate(model, glaucoma_score(model, pixels, disc.window)))
+        score = _weighed(model, disc.signs)  # one network, which has looked already
+    else:
+        score = glaucoma_score(model, pixels, disc.window)
+    return float(calibrate(model, score))
 
 
 def calibrate(model: Model, score: float | np.ndarray) -> np.ndarray:

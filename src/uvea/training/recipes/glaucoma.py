@@ -29,7 +29,14 @@ from uvea.training.recipe import Batch, Recipe, Tensors, auc, masked_bce, stack
 from uvea.training.recipes.disc import Outliner, outline_errors
 from uvea.training.views import Pose, jitter, reframe_disc
 
-_VCDR_WEIGHT = 8.0  # chosen on sources left out: validation patients would ask for none
+_UNCALIBRATED = {
+    "vcdr_weight": 8.0,  # chosen on sources left out: validation patients would ask for none
+    "slope": 1.0,
+    "intercept": 0.0,
+    "prevalence": 0.5,
+    "low_below": 0.3,
+    "high_from": 0.7,
+}
 _MIN_TO_CALIBRATE = 10  # eyes with glaucoma, and as many without
 _SENSITIVITY, _SPECIFICITY = 0.95, 0.95
 
@@ -62,11 +69,8 @@ class Glaucoma(Recipe):
             )
         self.train = list(train.itertuples())
         self.chances = balanced_chances(train)
-        uncalibrated = {"slope": 1.0, "intercept": 0.0, "prevalence": 0.5, "low_below": 0.3, "high_from": 0.7}
-        calibration = job.start.settings if job.start and not from_disc else uncalibrated
-        self.settings = (
-            {"vcdr_weight": _VCDR_WEIGHT} | calibration | {"view_dd": VIEW_DD, "size_px": self.size_px}
-        )
+        calibration = job.start.settings if job.start and not from_disc else _UNCALIBRATED
+        self.settings = calibration | {"view_dd": VIEW_DD, "size_px": self.size_px}
         self.networks = self.build()
 
     def build(self) -> nn.ModuleDict:
